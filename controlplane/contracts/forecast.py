@@ -20,3 +20,54 @@ class Risk(Record, frozen=True, kw_only=True):
     overload: float | None = None
     oom: float | None = None
     node_failure: float | None = None
+
+
+class Provenance(Record, frozen=True, kw_only=True):
+    """What a model has learnt from, and what it was built for."""
+
+    digest: str  # of the data
+    start: float | None = None  # the time range of the data; None before any
+    end: float | None = None
+    schema: str  # digest of the feature names
+    horizon: float  # seconds
+    versions: dict[str, str] = {}
+
+
+class Accuracy(Record, frozen=True, kw_only=True):
+    """Mean absolute errors of forecasts that were made before their outcome was known, in units of demand."""
+
+    samples: int
+    model: float
+    same_as_now: float
+    same_as_yesterday: float | None = None
+    below_low: float = 0.0  # share of outcomes; 0.1 if calibrated
+    above_high: float = 0.0  # 0.01 if calibrated
+
+
+class ModelReport(Record, frozen=True, kw_only=True):
+    service: str
+    model: str  # the one in use, as in `Forecast.model`
+    note: str = ""
+    periods: tuple[float, ...] = ()  # seconds; the repeating patterns that were found
+    provenance: Provenance
+    accuracy: Accuracy | None = None
+
+
+class RiskBin(Record, frozen=True, kw_only=True):
+    samples: int
+    predicted: float
+    observed: float
+
+
+class RiskCalibration(Record, frozen=True, kw_only=True):
+    risk: str  # a field of `Risk`
+    samples: int
+    base_rate: float
+    brier: float  # mean squared error of the chances; lower is better
+    base_brier: float  # the same for always saying the base rate
+    bins: tuple[RiskBin, ...] = ()
+
+
+class PredictionReport(Record, frozen=True, kw_only=True):
+    models: tuple[ModelReport, ...] = ()
+    risks: tuple[RiskCalibration, ...] = ()
