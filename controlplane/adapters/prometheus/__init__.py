@@ -1,0 +1,1 @@
+"""Load, capacity and live signals from a Prometheus server."""
