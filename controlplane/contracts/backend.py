@@ -14,7 +14,6 @@ class Operation(Record, frozen=True, kw_only=True):
     id: str  # also the idempotency key
     proposal: Proposal
     version: str  # of the target as observed: the write's precondition
-    fence: int = 0  # of the writer's lease
 
 
 class Reply(StrEnum):
@@ -32,7 +31,8 @@ class Receipt(NamedTuple):
 class Proof(StrEnum):
     APPLIED = "applied"
     NEVER = "never"  # it has not landed, and its precondition can no longer hold
-    UNDECIDED = "undecided"
+    UNDECIDED = "undecided"  # the target is as it was, so the write could still land
+    UNREADABLE = "unreadable"  # the read itself failed
 
 
 class Finding(NamedTuple):

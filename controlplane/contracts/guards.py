@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from controlplane.contracts.actions import Action
 from controlplane.contracts.entities import MAX_METRIC_AGE, Envelope, Kind, Service
-from controlplane.contracts.snapshot import Changes, Snapshot
+from controlplane.contracts.snapshot import Snapshot
 
 HEALTHY_OBSERVATIONS = 3
 DISRUPTION_COOLDOWNS = 3  # a disrupted service rests this many start-up times
@@ -23,6 +23,7 @@ class Streak:
 @dataclass
 class Guards:
     may_write: bool = False
+    now: float = 0.0  # of the latest observation
     halted: str | None = None  # why nothing may be written now: paused, or another writer holds the scope
     blocked: dict[str, str] = field(default_factory=dict)  # resource -> its unresolved operation
     healthy: dict[str, Streak] = field(default_factory=dict)
@@ -32,20 +33,20 @@ class Guards:
     restarts: dict[str, list[float]] = field(default_factory=dict)
     retry_at: dict[tuple[str, str], tuple[float, str]] = field(default_factory=dict)  # after a refusal
 
-    def observe(self, snapshot: Snapshot, changed: Changes) -> None:
+    def observe(self, snapshot: Snapshot) -> None:
+        self.now = snapshot.at
         for kind, names in snapshot.changed.items():
             table = snapshot.tables[kind]
             for name in names:
-                if name in table:
-                    self.changed_in[kind.key(name)] = snapshot.revision
-                else:
-                    self._forget(kind.key(name))
-        for name in changed.get(Kind.SERVICE, ()):
-            if service := snapshot.services.get(name):
-                self._count(service.key, _healthy_service_at(service, snapshot.at))
-        for name in changed.get(Kind.ENVELOPE, ()):
-            if envelope := snapshot.envelopes.get(name):
-                self._count(envelope.key, _healthy_envelope_at(envelope, snapshot.at))
+                key, entity = kind.key(name), table.get(name)
+                if entity is None:
+                    self._forget(key)
+                    continue
+                self.changed_in[key] = snapshot.revision
+                if kind is Kind.SERVICE:
+                    self._count(key, _healthy_service_at(entity, snapshot.at))
+                elif kind is Kind.ENVELOPE:
+                    self._count(key, _healthy_envelope_at(entity, snapshot.at))
 
     def note_write(self, action: Action, at: float) -> None:
         target = action.target
@@ -69,12 +70,14 @@ class Guards:
 
     def proven_healthy(self, key: str, span: float = 0.0) -> bool:
         streak = self.healthy.get(key)
-        return bool(streak and streak.count >= HEALTHY_OBSERVATIONS and streak.last - streak.first >= span)
+        if streak is None or self.now - streak.last > MAX_METRIC_AGE:
+            return False
+        return streak.count >= HEALTHY_OBSERVATIONS and streak.last - streak.first >= span
 
     def _count(self, key: str, measured_at: float | None) -> None:
         if measured_at is None:
             self.healthy.pop(key, None)
-        elif (streak := self.healthy.get(key)) is None:
+        elif (streak := self.healthy.get(key)) is None or measured_at - streak.last > MAX_METRIC_AGE:
             self.healthy[key] = Streak(1, measured_at, measured_at)
         elif measured_at > streak.last:
             streak.count += 1

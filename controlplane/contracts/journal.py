@@ -1,6 +1,7 @@
 """The life of one write."""
 
 from enum import StrEnum
+from typing import Protocol
 
 from msgspec import Struct
 
@@ -51,3 +52,20 @@ class Entry(Struct):
     @property
     def resource(self) -> str:
         return self.operation.proposal.target
+
+
+class JournalClosedError(Exception):
+    """The store will not take this step: the lease is lost, or someone else has moved the entry."""
+
+
+class JournalStore(Protocol):
+    def hindrance(self) -> str | None:
+        """Why no write may start now: writes are paused, or another writer holds the scope."""
+
+    def unresolved(self) -> list[Entry]: ...
+
+    def recent(self) -> list[Entry]:
+        """The last hour's writes, oldest first, so that cooldowns and bounds outlive a restart."""
+
+    def save(self, entry: Entry) -> None:
+        """Keep the entry's newest step. For a live cluster it is durable when this returns."""
