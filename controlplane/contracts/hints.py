@@ -36,3 +36,6 @@ class TraceHints(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, 
     encoding: Annotated[
         str | None, Meta(description="The text encoding, such as utf-16 or cp1252. Default: UTF-8.")
     ] = None
+
+
+NO_HINTS = TraceHints()
