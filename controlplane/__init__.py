@@ -1,0 +1,1 @@
+"""Cloud Orchestrator: a Kubernetes autoscaling control plane."""

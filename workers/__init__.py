@@ -1,0 +1,1 @@
+"""The Celery app, and the jobs that workers and commands both run."""

@@ -1,0 +1,1 @@
+"""Settings, start-up, and the roots of the web application."""

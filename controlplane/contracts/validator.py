@@ -19,7 +19,9 @@ def validate(proposal: Proposal, snapshot: Snapshot, guards: Guards, operation: 
     """Why a proposal may not run, or None. `operation` is its own journal entry, which does not block it."""
     action = proposal.action
     if OWNER[type(action)] is not proposal.owner:
-        return Refusal("ownership", f"Only role {OWNER[type(action)]} may {action.verb}, not {proposal.owner}.")
+        return Refusal(
+            "ownership", f"Only role {OWNER[type(action)]} may {action.verb}, not {proposal.owner}."
+        )
     target = snapshot.find(proposal.target)
     if target is None:
         return Refusal("stale", f"{proposal.target} no longer exists.")
@@ -57,7 +59,9 @@ def _scope(proposal: Proposal, target: Entity, snapshot: Snapshot) -> Refusal | 
     return None
 
 
-def _obstacle(proposal: Proposal, target: Entity, now: float, guards: Guards, operation: str) -> Refusal | None:
+def _obstacle(
+    proposal: Proposal, target: Entity, now: float, guards: Guards, operation: str
+) -> Refusal | None:
     if (unresolved := guards.blocked.get(proposal.target, operation)) != operation:
         return Refusal("blocked", f"Write {unresolved} to {target.name} is unresolved.")
     verb = proposal.action.verb

@@ -15,7 +15,7 @@ from controlplane.contracts.backend import Backend
 from controlplane.contracts.cycles import Cycle, Outcome
 from controlplane.contracts.entities import Kind
 from controlplane.contracts.guards import Guards
-from controlplane.contracts.journal import JournalStore
+from controlplane.contracts.journal import JournalClosedError, JournalStore
 from controlplane.contracts.ownership import Role
 from controlplane.contracts.snapshot import Snapshot
 from controlplane.contracts.validator import validate
@@ -69,8 +69,11 @@ class Controller:
     def tick(self, max_cycles: int = MAX_CYCLES_A_TICK) -> int:
         """Handle all that is eligible now, one mutation at a time. Returns how many were selected."""
         snapshot = self._observe()
-        self._writer.catch_up(snapshot.at)
-        self._writer.follow_rollouts(snapshot)
+        try:
+            self._writer.catch_up(snapshot.at)
+            self._writer.follow_rollouts(snapshot)
+        except JournalClosedError as error:
+            self.guards.halted = str(error)
         for kind, table in snapshot.tables.items():  # time has passed, so every opinion may be out of date
             if table:
                 self._changed[kind] = dict.fromkeys(table) | self._changed.get(kind, {})
@@ -102,6 +105,8 @@ class Controller:
         cycle = Cycle(snapshot.at, snapshot.revision, snapshot.digest, "selected", proposal.reason, [])
         try:
             cycle.entry = self._writer.write(proposal, snapshot, self._observe)
+        except JournalClosedError as error:
+            self.guards.halted = str(error)
         finally:  # what was selected stays on record even if the journal would not take it
             self._publish(cycle)
         self._changed.setdefault(proposal.action.writes, {})[proposal.action.name] = None

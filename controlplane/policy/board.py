@@ -48,7 +48,9 @@ class Board:
         """Record the winner, and each loser the first time that it loses."""
         losers = [other for seat in self.eligible.values() for other in seat if other is not winner]
         reason = why_won(winner, len(losers))
-        self._news.append(Verdict(winner.proposal, Outcome.SELECTED, "selected", reason, not winner.on_record))
+        self._news.append(
+            Verdict(winner.proposal, Outcome.SELECTED, "selected", reason, not winner.on_record)
+        )
         for loser in losers:
             loser.losses += 1
             if not loser.on_record:

@@ -1,0 +1,195 @@
+"""Writes a controller's cycles to the database, in batches. A batch that fails is kept and tried again."""
+
+import copy
+import time
+from collections.abc import Callable
+
+import msgspec
+from django.db import transaction
+from django.db.models import F
+
+from controlplane.contracts.cycles import Cycle, Outcome, Verdict
+from controlplane.contracts.journal import Entry
+from controlplane.contracts.proposals import Advice, Hold
+from controlplane.execution.journal import MemoryStore
+from controlplane.models import Decision, Event, JournalEntry, Proposal, Run
+from controlplane.policy.board import Board
+from controlplane.policy.situation import Situation
+from controlplane.records.journal import STEP_FIELDS, entry_row
+from controlplane.records.runs import StoppedError, held
+from controlplane.records.status import SeriesSampler, open_incidents, save_statuses
+from controlplane.records.times import moment
+from controlplane.records.wakeups import announce
+
+FLUSH_EVERY = 0.5
+PAUSE_AFTER_FLUSH = 10  # times the flush's own duration, so that recording takes a tenth of the time at most
+
+
+class BatchedStore(MemoryStore):
+    """The journal of a replay or simulation. Its recorder saves the entries along with the decisions."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.unsaved: dict[str, Entry] = {}
+
+    def save(self, entry: Entry) -> None:
+        super().save(entry)
+        self.unsaved[entry.operation.id] = entry
+
+
+class Span(msgspec.Struct):
+    """A decision that is not saved yet, or a quiet one that may still grow."""
+
+    seq: int
+    first: Cycle
+    last: Cycle
+    cycles: int = 1
+
+
+class RunRecorder:
+    """Give it to a Controller as a recorder, with `store` as the journal of a run that is not live."""
+
+    def __init__(
+        self,
+        run: Run,
+        policy: str = "coordinated",
+        sample_series: bool = True,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.run = run
+        self.store = BatchedStore()
+        self._series = SeriesSampler(run, policy) if sample_series else None
+        self._clock = clock
+        self._seq = run.seq
+        self._counts: dict[str, dict[str, int]] = copy.deepcopy(run.counts)
+        self._spans: list[Span] = []
+        self._events: list[Event] = []
+        self._verdicts: list[tuple[int, float, Verdict]] = []
+        self._incidents: dict[tuple[str, str], Hold] = {}
+        self._view: tuple[Situation, Board] | None = None
+        self._flush_at = 0.0
+
+    def cycle(self, cycle: Cycle) -> None:
+        span = self._spans[-1] if self._spans else None
+        if span and not cycle.verdicts and cycle.code == span.first.code != "selected":
+            span.last = cycle
+            span.cycles += 1
+            return
+        self._seq += 1
+        self._spans.append(Span(self._seq, cycle, cycle))
+        for verdict in cycle.verdicts:
+            self._verdicts.append((self._seq, cycle.at, verdict))
+            counts = self._counts.setdefault(verdict.opinion.owner, dict.fromkeys(("proposed", *Outcome), 0))
+            counts["proposed"] += verdict.first
+            counts[verdict.outcome] += 1
+
+    def event(self, at: float, kind: str, text: str, service: str = "") -> None:
+        self._seq += 1
+        self._events.append(
+            Event(run=self.run, seq=self._seq, at=moment(at), kind=kind, service=service, text=text)
+        )
+
+    def tick(self, situation: Situation, board: Board) -> None:
+        self._view = (situation, board)
+        self._note_incidents(situation.snapshot.at, open_incidents(board))
+        if self._series:
+            self._series.sample(situation, board)
+        if self._clock() >= self._flush_at:
+            self.flush()
+
+    def flush(self) -> None:
+        """Call it once more when the run ends."""
+        began = self._clock()
+        with transaction.atomic():
+            data_at = moment(self._view[0].snapshot.at) if self._view else None
+            if not held(self.run).update(
+                seq=self._seq, counts=self._counts, data_at=data_at, version=F("version") + 1
+            ):
+                raise StoppedError
+            self._save_decisions()
+            Event.objects.bulk_create(map(copy.copy, self._events))
+            if self._view:
+                save_statuses(self.run, *self._view)
+            if self._series:
+                self._series.save()
+        del self._spans[:-1]
+        self._verdicts.clear()
+        self._events.clear()
+        self.store.unsaved.clear()
+        announce()
+        ended = self._clock()
+        self._flush_at = ended + max(FLUSH_EVERY, PAUSE_AFTER_FLUSH * (ended - began))
+
+    def _note_incidents(self, at: float, incidents: dict[tuple[str, str], Hold]) -> None:
+        if incidents.keys() == self._incidents.keys():
+            return
+        for key, hold in incidents.items():
+            if key not in self._incidents:
+                self.event(at, "incident-opened", hold.reason, hold.service or "")
+        for key, hold in self._incidents.items():
+            if key not in incidents:
+                self.event(
+                    at, "incident-closed", f"The {key[1]} incident of {key[0]} is over.", hold.service or ""
+                )
+        self._incidents = incidents
+
+    def _save_decisions(self) -> None:
+        run = self.run
+        JournalEntry.objects.bulk_create(
+            [entry_row(entry, scope=f"run/{run.pk}", run=run) for entry in self.store.unsaved.values()],
+            update_conflicts=True,
+            unique_fields=["operation_id", "scope"],
+            update_fields=STEP_FIELDS,
+        )
+        written = [span.first.entry.operation.id for span in self._spans if span.first.entry]
+        rows = JournalEntry.objects.filter(operation_id__in=written).values_list("operation_id", "run", "pk")
+        entries = {operation: pk for operation, run_id, pk in rows if run_id == run.pk}
+        decisions = Decision.objects.bulk_create(
+            [_decision(run, span, entries) for span in self._spans],
+            update_conflicts=True,
+            unique_fields=["run", "seq"],
+            update_fields=["until", "cycles", "reason"],
+        )
+        by_seq = {decision.seq: decision.pk for decision in decisions}
+        Proposal.objects.bulk_create(_proposal(run, by_seq[seq], at, one) for seq, at, one in self._verdicts)
+
+
+def _decision(run: Run, span: Span, entries: dict[str, int]) -> Decision:
+    cycle = span.first
+    decision = Decision(
+        run_id=run.pk,
+        seq=span.seq,
+        at=moment(cycle.at),
+        until=moment(span.last.at),
+        cycles=span.cycles,
+        revision=cycle.revision,
+        digest=cycle.digest,
+        code=cycle.code,
+        reason=span.last.reason,
+        entry_id=entries.get(cycle.entry.operation.id) if cycle.entry else None,
+    )
+    for verdict in cycle.verdicts:
+        if verdict.outcome is Outcome.SELECTED and not isinstance(won := verdict.opinion, Advice):
+            decision.role, decision.service, decision.action = won.owner, won.service or "", str(won.action)
+    return decision
+
+
+def _proposal(run: Run, decision_id: int, at: float, verdict: Verdict) -> Proposal:
+    said = verdict.opinion
+    return Proposal(
+        run_id=run.pk,
+        decision_id=decision_id,
+        ref=said.id,
+        at=moment(at),
+        role=said.owner,
+        is_advice=isinstance(said, Advice),
+        service=said.service or "",
+        summary=f"To {said.to} on {said.service}: {said.topic}"
+        if isinstance(said, Advice)
+        else str(said.action),
+        reason=said.reason,
+        outcome=verdict.outcome,
+        code=verdict.code,
+        verdict=verdict.reason,
+        body=msgspec.to_builtins(said),
+    )

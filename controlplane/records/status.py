@@ -1,0 +1,199 @@
+"""Each service's present state and time series, read off the controller's board."""
+
+from array import array
+from collections.abc import Iterator
+from math import nan
+
+import numpy as np
+
+from controlplane.contracts.actions import Scale
+from controlplane.contracts.cycles import Outcome
+from controlplane.contracts.entities import Service
+from controlplane.contracts.ownership import Role
+from controlplane.contracts.proposals import Hold, Proposal
+from controlplane.models import Run, SeriesChunk, ServiceStatus
+from controlplane.policy.board import Board
+from controlplane.policy.situation import Situation
+from controlplane.records.series import chunk, save_chunks
+from controlplane.records.times import moment
+
+COLUMNS = (
+    "demand",
+    "served",
+    "capacity",
+    "replicas",
+    "ready",
+    "advised",
+    "forecast_low",
+    "forecast_median",
+    "forecast_high",
+    "latency",
+)
+SAMPLE_EVERY = 14.5  # a little under the usual tick, so that jitter skips none
+OPEN_CHUNK_ROWS = 240
+Attention = ServiceStatus.Attention
+_STATUS_FIELDS = [
+    field.name for field in ServiceStatus._meta.fields if field.name not in ("id", "run", "service")
+]
+
+
+def open_incidents(board: Board) -> dict[tuple[str, str], Hold]:
+    """By service, or other subject, and the incident's name."""
+    return {
+        (hold.service or subject, hold.incident): hold
+        for (_, subject), holds in board.holds.items()
+        for hold in holds
+        if hold.incident
+    }
+
+
+def advised_scales(board: Board) -> dict[str, Proposal]:
+    """Replica changes that we would make, and may not."""
+    proposals = (
+        verdict.opinion for verdict in board.standing_proposals() if verdict.outcome is Outcome.ADVISED
+    )
+    return {
+        one.action.name: one
+        for one in proposals
+        if isinstance(one, Proposal) and isinstance(one.action, Scale)
+    }
+
+
+def save_statuses(run: Run, situation: Situation, board: Board) -> None:
+    services = situation.snapshot.services
+    incidents = {service: hold for (service, _), hold in open_incidents(board).items()}
+    advice = advised_scales(board)
+    rows = [
+        _status(run, one, situation, board, incidents.get(name), advice.get(name))
+        for name, one in services.items()
+    ]
+    ServiceStatus.objects.bulk_create(
+        rows,
+        batch_size=500,
+        update_conflicts=True,
+        unique_fields=["run", "service"],
+        update_fields=_STATUS_FIELDS,
+    )
+    if gone := set(run.services.values_list("service", flat=True)) - services.keys():
+        run.services.filter(service__in=gone).delete()
+
+
+def _status(
+    run: Run,
+    service: Service,
+    situation: Situation,
+    board: Board,
+    incident: Hold | None,
+    advice: Proposal | None,
+) -> ServiceStatus:
+    usage = service.measured(situation.snapshot.at)
+    attention, problem = next(_problems(service, situation, incident, advice), (Attention.NONE, ""))
+    return ServiceStatus(
+        run=run,
+        service=service.name,
+        tenant=service.tenant,
+        mode=service.mode,
+        attention=attention,
+        problem=problem,
+        reason=_reason_for_size(service, board),
+        replicas=service.replicas,
+        ready=service.ready,
+        advised=_replicas(advice),
+        demand=usage and usage.demand,
+        capacity=service.ready * service.pod_capacity,
+        unit=service.unit,
+        scaler=service.scaler or "",
+        has_net=service.has_net,
+        notes=list(service.notes),
+        measured_at=moment(service.usage.at) if service.usage else None,
+    )
+
+
+def _problems(
+    service: Service, situation: Situation, incident: Hold | None, advice: Proposal | None
+) -> Iterator[tuple[Attention, str]]:
+    """Worst first."""
+    if operation := situation.guards.blocked.get(service.key):
+        yield Attention.UNRESOLVED, f"Write {operation} is unresolved, and blocks further changes."
+    if incident:
+        yield Attention.INCIDENT, incident.reason
+    usage = service.measured(situation.snapshot.at)
+    capacity = service.ready * service.pod_capacity
+    if usage is None or usage.demand is None:
+        if service.replicas:
+            yield Attention.NO_DATA, "There is no fresh measurement of its load, so it is never shrunk."
+    elif usage.saturated or usage.demand > capacity:
+        yield (
+            Attention.OVERLOADED,
+            f"Its load is {usage.demand:.3g} {service.unit}; ready pods serve {capacity:.3g}.",
+        )
+    if advice:
+        yield Attention.ADVICE, f"{advice.action}."
+
+
+def _reason_for_size(service: Service, board: Board) -> str:
+    seat = (Role.SIZING, service.name)
+    standing = [
+        f"{verdict.opinion.reason} {verdict.reason}"
+        for verdict in board.set_aside.get(seat, {}).values()
+        if isinstance(verdict.opinion, Proposal)
+    ]
+    return " ".join([*standing, *(hold.reason for hold in board.holds.get(seat, ()))])
+
+
+def _replicas(advice: Proposal | None) -> int | None:
+    return advice.action.replicas if advice and isinstance(advice.action, Scale) else None
+
+
+class SeriesSampler:
+    """Keeps each service's open chunk in memory, and saves it again as it grows."""
+
+    def __init__(self, run: Run, policy: str) -> None:
+        self._run, self._policy = run, policy
+        self._open: dict[str, tuple[array[float], array[float]]] = {}
+        self._full: list[SeriesChunk] = []
+        self._sampled_at = self._saved_at = float("-inf")
+
+    def sample(self, situation: Situation, board: Board) -> None:
+        now = situation.snapshot.at
+        if now - self._sampled_at < SAMPLE_EVERY:
+            return
+        self._sampled_at = now
+        advice = advised_scales(board)
+        for name, service in situation.snapshot.services.items():
+            if name not in self._open:
+                self._open[name] = (array("d"), array("f"))
+            times, values = self._open[name]
+            times.append(now)
+            values.extend(_sample(service, situation, _replicas(advice.get(name))))
+            if len(times) == OPEN_CHUNK_ROWS:
+                self._full.append(self._chunk(name))
+                del self._open[name]
+
+    def save(self) -> None:
+        if self._saved_at == self._sampled_at:
+            return
+        save_chunks([*self._full, *map(self._chunk, self._open)])
+        self._full.clear()
+        self._saved_at = self._sampled_at
+        self._open = {name: kept for name, kept in self._open.items() if kept[0][-1] == self._sampled_at}
+
+    def _chunk(self, name: str) -> SeriesChunk:
+        times, values = self._open[name]
+        columns = np.array(values).reshape(-1, len(COLUMNS)).T
+        return chunk(self._run, self._policy, name, np.array(times), dict(zip(COLUMNS, columns, strict=True)))
+
+
+def _sample(service: Service, situation: Situation, advised: int | None) -> tuple[float, ...]:
+    usage, forecast = service.measured(situation.snapshot.at), situation.forecasts.get(service.name)
+    demand = nan if usage is None or usage.demand is None else usage.demand
+    return (
+        demand,
+        nan if usage is None or usage.served_share is None else demand * usage.served_share,
+        service.ready * service.pod_capacity,
+        service.replicas,
+        service.ready,
+        service.replicas if advised is None else advised,
+        *((forecast.low, forecast.median, forecast.high) if forecast else (nan, nan, nan)),
+        nan if usage is None or usage.latency is None else usage.latency,
+    )

@@ -1,0 +1,20 @@
+"""Tells dashboards to look now. They also poll, so a lost wake-up costs only a moment."""
+
+import logging
+
+from asgiref.sync import async_to_sync
+from channels.layers import get_channel_layer
+from django.conf import settings
+from redis import RedisError
+
+GROUP = "records"
+log = logging.getLogger(__name__)
+
+
+def announce() -> None:
+    if not settings.REDIS_URL:  # the in-memory layer does not cross processes
+        return
+    try:
+        async_to_sync(get_channel_layer().group_send)(GROUP, {"type": "look"})
+    except (RedisError, OSError) as error:
+        log.info("No wake-up was sent: %s", error)
