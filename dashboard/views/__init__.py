@@ -1,0 +1,1 @@
+"""The pages. Opening one only reads records."""
