@@ -1,0 +1,1 @@
+"""Environments in which autoscaling agents are trained and graded."""
