@@ -1,0 +1,1 @@
+"""Advice and control, on the lab cluster."""
