@@ -3,6 +3,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.support.product import ROOT, Product
 
+pytest_plugins = ["tests.lab.fixtures"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -11,6 +11,7 @@ from filelock import FileLock
 from controlplane.config.home import home
 from controlplane.contracts.errors import InputError
 
+_OUR_APPS = ("controlplane", "gateway", "dashboard")
 _MIGRATION_LOCK = 0x636C6F7564  # any number that all instances share
 
 
@@ -31,7 +32,7 @@ def open_database() -> None:
 def _migrate() -> None:
     executor = MigrationExecutor(connection)
     known = executor.loader.graph.nodes
-    if any(step[0] == "controlplane" and step not in known for step in executor.loader.applied_migrations):
+    if any(step[0] in _OUR_APPS and step not in known for step in executor.loader.applied_migrations):
         raise InputError("the database was written by a newer Cloud Orchestrator; upgrade this one")
     if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
         return

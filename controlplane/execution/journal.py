@@ -9,6 +9,7 @@ from controlplane.contracts.journal import NEXT_STATES, UNRESOLVED, Entry, Journ
 
 # A lost write gets this long to land by itself before it is fenced out.
 QUIET_BEFORE_FENCE = 15.0
+FENCING = "The target stayed quiet. Sending a patch that only advances its version."
 
 _AFTER_REPLY = {
     Reply.ACCEPTED: WriteState.SUBMITTED,
@@ -85,11 +86,10 @@ class Journal:
             self._advance(entry, Step(at, WriteState.UNKNOWN, "Its writer stopped before recording a reply."))
         if self.verify(entry, at) is not Proof.UNDECIDED or entry.state is not WriteState.UNKNOWN:
             return
-        if not entry.fenced and at - entry.steps[-1].at >= QUIET_BEFORE_FENCE:
+        if _fence_is_due(entry, at):
             entry.fenced = True
-            self.note(entry, at, "The target stayed quiet. Sending a patch that only advances its version.")
+            self.note(entry, at, FENCING)
             receipt = self._backend.fence(entry.operation)
-            entry.fenced = receipt.reply is not Reply.REFUSED
             self.note(entry, at, f"Fencing patch: {receipt.reply}. {receipt.detail}".strip())
             self.verify(entry, at)
 
@@ -105,3 +105,10 @@ class Journal:
             self.blocked[entry.resource] = entry.operation.id
         elif self.blocked.get(entry.resource) == entry.operation.id:
             del self.blocked[entry.resource]
+
+
+def _fence_is_due(entry: Entry, now: float) -> bool:
+    """A fence can be lost too. It has the write's own precondition, so of several only one can land."""
+    sent = [step.at for step in entry.steps if step.detail == FENCING]
+    quiet_since = sent[-1] if sent else entry.steps[0].at
+    return now - quiet_since >= QUIET_BEFORE_FENCE * (1 << min(len(sent), 8))

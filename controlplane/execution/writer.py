@@ -32,7 +32,7 @@ class Writer:
     def catch_up(self, now: float) -> None:
         """Learn whether we may write, and what became of the writes that are still open."""
         guards, journal = self._guards, self._journal
-        guards.halted = journal.store.hindrance()
+        guards.halted = journal.store.hindrance() if guards.may_write else None
         unresolved = journal.reload()
         if guards.halted or not guards.may_write:
             self._knows_history = False  # another writer may be at work meanwhile
@@ -44,7 +44,11 @@ class Writer:
                     guards.note_write(entry.operation.proposal.action, entry.steps[0].at)
             self._knows_history = True
         for entry in unresolved:
+            guards.halted = journal.store.hindrance()  # each read may take long enough to lose the lease
+            if guards.halted:
+                return
             journal.settle(entry, now)
+            self._await_rollout(entry)
 
     def write(self, proposal: Proposal, snapshot: Snapshot, observe: Callable[[], Snapshot]) -> Entry:
         guards, journal, action = self._guards, self._journal, proposal.action
@@ -66,9 +70,13 @@ class Writer:
         if entry.state in _HAD_NO_EFFECT:
             wait = max(LEAST_BACKOFF, receipt.retry_after)
             guards.retry_at[action.target, action.verb] = (fresh.at + wait, entry.steps[-1].detail)
-        elif entry.state is WriteState.VERIFIED and action.disrupts:
-            self._rollouts[action.name] = entry
+        self._await_rollout(entry)
         return entry
+
+    def _await_rollout(self, entry: Entry) -> None:
+        action = entry.operation.proposal.action
+        if entry.state is WriteState.VERIFIED and action.disrupts:
+            self._rollouts[action.name] = entry
 
     def follow_rollouts(self, snapshot: Snapshot) -> None:
         """The rollout that a write starts is its second postcondition."""

@@ -93,7 +93,7 @@ class Specialist(Protocol):
     role: Role
 
     def subjects(self, snapshot: Snapshot, changed: Changes) -> Iterable[str]:
-        """The subjects that these changes bear on, removed ones too. A tick starts with everything changed."""
+        """Those that these changes bear on, removed ones too. A tick starts with everything changed."""
 
     def consider(self, situation: Situation, subject: str) -> Sequence[Opinion]:
         """All that the role has to say of one subject now: nothing, if the subject is gone."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from math import nan
 
 import numpy as np
+from django.db import transaction
 
 from controlplane.contracts.actions import Scale
 from controlplane.contracts.cycles import Outcome
@@ -174,6 +175,9 @@ class SeriesSampler:
         if self._saved_at == self._sampled_at:
             return
         save_chunks([*self._full, *map(self._chunk, self._open)])
+        transaction.on_commit(self._saved)
+
+    def _saved(self) -> None:
         self._full.clear()
         self._saved_at = self._sampled_at
         self._open = {name: kept for name, kept in self._open.items() if kept[0][-1] == self._sampled_at}

@@ -60,9 +60,10 @@ class Product:
             process.wait()
 
     @contextmanager
-    def serve(self, *arguments):
+    def serve(self, *arguments, demo=False):
         """Yields the process, with `url`, `login_link`, and `api`, a client that has a token."""
         port, token = free_port(), self.run("token").stdout.strip()
+        arguments = arguments if demo else ("--no-demo", *arguments)
         log = self.home / f"serve-{port}.log"
         with (
             log.open("w") as output,
@@ -75,7 +76,9 @@ class Product:
             ) as server.api:
                 wait_for(lambda: server.poll() is not None or _answers(server.api), "the server")
                 assert server.poll() is None, log.read_text()
-                server.login_link = re.search(r"http://\S+/login/\S+", log.read_text())[0]
+                server.log = log
+                link = re.search(r"http://\S+/login/\S+", log.read_text())
+                server.login_link = link and link[0]
                 yield server
 
 
