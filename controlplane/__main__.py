@@ -1,0 +1,3 @@
+from controlplane.commands import main
+
+main()

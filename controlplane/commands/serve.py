@@ -1,0 +1,77 @@
+import os
+import socket
+import sys
+
+import click
+
+from controlplane.contracts.errors import InputError
+
+ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(0, 65535), default=18765, show_default=True)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--envs", is_flag=True, help="Also serve the learning environments under /env/, without a login."
+)
+@click.option("--no-demo", is_flag=True, help="Do not fill an empty embedded database with synthetic runs.")
+@click.option("--no-worker", is_flag=True, help="Leave all runs to workers that were started separately.")
+def command(port: int, host: str, envs: bool, no_demo: bool, no_worker: bool) -> None:
+    """Serve the dashboard, admin and API, with a worker.
+
+    \b
+    Example:
+      cloud-orchestrator serve --port 8000
+    """
+    listener = _listen(host, port)
+    address = ANY_ADDRESS.get(host, f"[{host}]" if ":" in host else host)
+    if host not in ANY_ADDRESS:
+        os.environ["ALLOWED_HOSTS"] = ",".join(filter(None, (os.environ.get("ALLOWED_HOSTS"), address)))
+    if envs:
+        os.environ["CLOUD_ORCHESTRATOR_ENVS"] = "1"
+
+    import uvicorn
+
+    from controlplane.config.startup import open_database
+
+    open_database()
+    from controlplane.config.asgi import application
+    from controlplane.models import Run
+    from dashboard.accounts import first_account, login_path
+    from workers.demo import start_demo
+    from workers.process import supervised
+
+    embedded = not os.environ.get("DATABASE_URL")
+    if embedded and not no_demo and not Run.objects.exists():
+        start_demo()
+    origin = f"http://{address}:{listener.getsockname()[1]}"
+    click.echo(f"Cloud Orchestrator is at {origin}/")
+    account = first_account()
+    if embedded or sys.stdout.isatty():
+        click.echo(f"Log in once with {origin}{login_path(account)}")
+    else:  # a deployment's output goes to a log, which is no place for a credential
+        click.echo("For a login link, run: cloud-orchestrator token --link")
+    config = uvicorn.Config(
+        application,
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws_max_size=2**20,
+        timeout_graceful_shutdown=3,
+    )
+    with supervised(with_worker=not no_worker):
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}; try --port"
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener

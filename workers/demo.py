@@ -1,0 +1,20 @@
+"""The synthetic runs that fill the dashboard on first start."""
+
+import numpy as np
+
+from controlplane.contracts.options import parse_options
+from controlplane.models import Run
+from controlplane.records.artifacts import save_trace
+from controlplane.simulation.traffic import shop_traffic
+from workers.dispatch import start_run
+
+A_MONDAY = 1_767_571_200.0  # 5 January 2026
+
+
+def start_demo() -> None:
+    trace = save_trace(shop_traffic(A_MONDAY, days=6, random=np.random.default_rng(1)))
+    runs = [
+        ("Demo: a web shop against the HPA", "replay", {"trace": trace.pk, "pod_rps": 20, "warmup": "4d"}),
+    ]
+    for name, kind, options in runs:
+        start_run(parse_options(kind, options), name, "demo", source=Run.Source.SYNTHETIC)
