@@ -23,7 +23,9 @@ def cpu_room(snapshot: Snapshot, name: str) -> tuple[float, str]:
     room = (ceiling - tenant.allocated_cpu, f"the {cause} of tenant {name}")
     if envelope := snapshot.envelopes.get(tenant.envelope or ""):
         own_reservation = max(0.0, tenant.reserved_cpu - tenant.allocated_cpu)
-        room = min(room, (envelope.cpu - envelope.committed_cpu + own_reservation, f"envelope {envelope.name}"))
+        room = min(
+            room, (envelope.cpu - envelope.committed_cpu + own_reservation, f"envelope {envelope.name}")
+        )
     return max(0.0, room[0]), room[1]
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 # A measurement older than this is as good as missing.
 MAX_METRIC_AGE = 180.0
+OOM_FRESH_FOR = 600.0  # twice the longest pause between a crashing pod's restarts
 
 
 class Kind(StrEnum):
@@ -88,7 +89,7 @@ class OomKill(Record, frozen=True, kw_only=True):
     """Kept on the service, because the pod may be gone before anyone looks."""
 
     at: float
-    memory: float  # the size at which it died
+    memory: float  # the `Service.memory` at which it died
 
 
 class Service(Entity, frozen=True, kw_only=True):
@@ -107,6 +108,8 @@ class Service(Entity, frozen=True, kw_only=True):
     usage: Usage | None = None
     cpu: float = 0.0  # one pod's request; 0 where it is not known
     memory: float = 0.0
+    cpu_limit: float | None = None  # of one pod
+    memory_limit: float | None = None  # at which a pod is killed
     cpu_bounds: tuple[float, float] | None = None  # None: the size is not ours to change
     memory_bounds: tuple[float, float] | None = None
     oom: OomKill | None = None  # the latest
@@ -125,6 +128,13 @@ class Service(Entity, frozen=True, kw_only=True):
             return None
         return usage
 
+    def short_of_memory(self, now: float) -> bool:
+        """A pod was killed lately at the present size. A kill at a smaller size has had its answer."""
+        oom = self.oom
+        if oom is None or oom.memory < self.memory:
+            return False
+        return now - oom.at <= max(OOM_FRESH_FOR, 4 * self.startup)  # outlasts the longest cooldown
+
 
 class Resident(Record, frozen=True, kw_only=True):
     """A pod as its node sees it."""
@@ -133,6 +143,7 @@ class Resident(Record, frozen=True, kw_only=True):
     tenant: str
     service: str | None = None
     cpu: float = 0.0
+    memory: float = 0.0
     cpu_used: float | None = None
 
 
@@ -199,6 +210,7 @@ class Request(Entity, frozen=True, kw_only=True):
     duration: float | None = None
     deadline: float | None = None
     dag: str | None = None
+    needs_placement: bool = False  # by us, so it is admitted only when a node has room
 
 
 class TaskState(StrEnum):
@@ -224,6 +236,10 @@ class Dag(Entity, frozen=True, kw_only=True):
     offered_at: float
     deadline: float | None = None
     max_age: float | None = None
+
+    def expired(self, now: float) -> bool:
+        too_old = self.max_age is not None and now - self.offered_at > self.max_age
+        return too_old or (self.deadline is not None and now > self.deadline)
 
 
 class WaitingPod(Entity, frozen=True, kw_only=True):

@@ -1,20 +1,21 @@
 """Role D's replica count: the rule's plan, held to bounds, budget and the shared guards."""
 
 import math
+from collections.abc import Sequence
 
 from controlplane.contracts.actions import Scale
 from controlplane.contracts.capacity import SLACK, affordable_replicas, fewest_replicas
 from controlplane.contracts.entities import Service
 from controlplane.contracts.feasibility import may_shrink
 from controlplane.contracts.ownership import Role
-from controlplane.contracts.proposals import Hold, Opinion
+from controlplane.contracts.proposals import Advice, Hold, Opinion
 from controlplane.policy.replicas import Plan
+from controlplane.policy.roles.signs import present_need
 from controlplane.policy.situation import Situation
 
-SMALL_STEP = 4  # one step removes half of the pods at most, or this many
 
-
-def scale(situation: Situation, service: Service, plan: Plan) -> Opinion:
+def scale(situation: Situation, service: Service, plan: Plan, parents: Sequence[Advice] = ()) -> Opinion:
+    """Growth counts as recovery when role A has asked for it, with `parents`."""
     name, replicas = service.name, service.replicas
     if not replicas:
         return Hold(reason=f"Someone set {name} to zero replicas, so it is paused.", service=name)
@@ -25,18 +26,15 @@ def scale(situation: Situation, service: Service, plan: Plan) -> Opinion:
     if wanted < (fewest := fewest_replicas(service) or 1):
         wanted, reason = fewest, _floor_reason(service, fewest)
     if wanted > replicas and replicas <= service.max_replicas:
-        return _grow(situation, service, wanted, reason)
+        return _grow(situation, service, wanted, reason, parents)
     if wanted > service.max_replicas:
         wanted, reason = service.max_replicas, f"Its maximum is {service.max_replicas} pods."
     if wanted < replicas:
         return _shrink(situation, service, wanted, reason)
+    if service.unschedulable:
+        reason = f"{reason} No node has room for {service.unschedulable} of its pods, which serve nothing."
+        return Hold(reason=reason, service=name, incident="no-capacity")
     return Hold(reason=reason, service=name)
-
-
-def present_need(service: Service, now: float) -> float:
-    """The pods that the measured load fills. Nothing, where there is no measurement."""
-    usage = service.measured(now)
-    return usage.demand / service.pod_capacity if usage and usage.demand else 0.0
 
 
 def _floor_reason(service: Service, fewest: int) -> str:
@@ -45,7 +43,9 @@ def _floor_reason(service: Service, fewest: int) -> str:
     return f"The load needs no more than its minimum of {fewest}."
 
 
-def _grow(situation: Situation, service: Service, wanted: int, reason: str) -> Opinion:
+def _grow(
+    situation: Situation, service: Service, wanted: int, reason: str, parents: Sequence[Advice]
+) -> Opinion:
     most, cause = affordable_replicas(situation.snapshot, service)
     need = present_need(service, situation.snapshot.at)
     if most < wanted:
@@ -60,7 +60,9 @@ def _grow(situation: Situation, service: Service, wanted: int, reason: str) -> O
     else:
         score = 0.6 + 0.2 * ((risk and risk.overload) or 0.0)
     action = Scale(service.name, service.replicas, min(wanted, most))
-    return situation.propose(Role.SIZING, action, service, reason, score=score)
+    return situation.propose(
+        Role.SIZING, action, service, reason, score=score, recovery=bool(parents), parents=parents
+    )
 
 
 def _shrink(situation: Situation, service: Service, wanted: int, reason: str) -> Opinion:
@@ -68,9 +70,7 @@ def _shrink(situation: Situation, service: Service, wanted: int, reason: str) ->
     if refusal := may_shrink(service, now, situation.guards):
         return Hold(reason=f"{wanted} pods would do. {refusal.reason}", service=service.name)
     filled = min(service.max_replicas, math.ceil(present_need(service, now) - SLACK))
-    step = max(wanted, filled, min(replicas // 2, replicas - SMALL_STEP))
-    if step >= replicas:
+    kept = max(wanted, filled)
+    if kept >= replicas:
         return Hold(reason=f"The present load fills {filled} pods.", service=service.name)
-    if step > wanted:
-        reason = f"{reason} This is one step towards {wanted} pods."
-    return situation.propose(Role.SIZING, Scale(service.name, replicas, step), service, reason, score=0.3)
+    return situation.propose(Role.SIZING, Scale(service.name, replicas, kept), service, reason, score=0.3)

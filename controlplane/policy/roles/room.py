@@ -1,0 +1,72 @@
+"""Whether there is room for a batch request: now, or once the work that was admitted has ended."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from controlplane.contracts.capacity import SLACK, cpu_room, misfit, tenant_ceiling
+from controlplane.contracts.entities import Constraints, Node, Request, RequestState, WaitingPod
+from controlplane.contracts.snapshot import Snapshot
+
+ANYWHERE = Constraints()
+
+
+def obstacle(snapshot: Snapshot, request: Request, headroom: bool = False) -> str | None:
+    """Why a request cannot start now. With `headroom`, it must also leave services their room to grow."""
+    room, cause = cpu_room(snapshot, request.tenant)
+    if request.cpu > room + SLACK:
+        return f"It needs {request.cpu:g} cores, and {cause} leaves {room:g}."
+    tenant = snapshot.tenants[request.tenant]
+    envelope = snapshot.envelopes.get(tenant.envelope or "")
+    unreserved = request.cpu - max(0.0, tenant.reserved_cpu - tenant.allocated_cpu)
+    if headroom and envelope and unreserved > 0:
+        free = envelope.max_cpu - envelope.committed_cpu - envelope.headroom * envelope.allocated_cpu
+        if unreserved > free + SLACK:
+            return "It would take the headroom that services need to grow."
+    if request.needs_placement and not any(homes(snapshot, request)):
+        return "No node has room for it."
+    return None
+
+
+def homes(snapshot: Snapshot, request: Request) -> Iterator[Node]:
+    nodes = snapshot.nodes.values()
+    return (node for node in nodes if not misfit(node, request.cpu, request.memory, ANYWHERE, None))
+
+
+def displaced(snapshot: Snapshot, since: float) -> WaitingPod | None:
+    """An admitted request's pod that has lacked a node since then, and that smaller work keeps out."""
+    pods = snapshot.waiting_pods.values()
+    return next(
+        (pod for pod in pods if pod.request and pod.since <= since and _fits_later(snapshot, pod)), None
+    )
+
+
+def over_own_ceiling(snapshot: Snapshot, request: Request) -> bool:
+    tenant = snapshot.tenants[request.tenant]
+    return tenant.allocated_cpu + request.cpu > tenant_ceiling(tenant)[0] + SLACK
+
+
+def worth_waiting_for(snapshot: Snapshot, request: Request) -> bool:
+    """Whether it would fit once all admitted work had ended. If not, keeping room helps nobody."""
+    tenant = snapshot.tenants[request.tenant]
+    admitted = [one for one in snapshot.requests.values() if one.state is RequestState.ADMITTED]
+    own = sum(one.cpu for one in admitted if one.tenant == tenant.name)
+    if tenant.allocated_cpu - own + request.cpu > tenant_ceiling(tenant)[0] + SLACK:
+        return False
+    if envelope := snapshot.envelopes.get(tenant.envelope or ""):
+        unused = max(0.0, tenant.reserved_cpu - tenant.allocated_cpu)
+        if envelope.allocated_cpu + envelope.reserved_cpu - unused + request.cpu > envelope.max_cpu + SLACK:
+            return False
+    return bool(admitted) and (not request.needs_placement or _fits_later(snapshot, request))
+
+
+def _fits_later(snapshot: Snapshot, work: Request | WaitingPod) -> bool:
+    rules = work.constraints if isinstance(work, WaitingPod) else ANYWHERE
+    for node in snapshot.nodes.values():
+        staying = [pod for pod in node.residents if pod.service]
+        cpu, memory = sum(pod.cpu for pod in staying), sum(pod.memory for pod in staying)
+        if not misfit(
+            replace(node, allocated_cpu=cpu, allocated_memory=memory), work.cpu, work.memory, rules, None
+        ):
+            return True
+    return False
