@@ -11,9 +11,11 @@ Unit = Literal["count", "per-second", "per-minute", "per-hour", "counter", "requ
 class TraceHints(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     column: Annotated[
         str | None,
-        Meta(
-            description="The column or series that holds the load. A pattern such as 'api-*' adds several up."
-        ),
+        Meta(description="The column that holds the load. A pattern such as 'api-*' adds several up."),
+    ] = None
+    series: Annotated[
+        str | None,
+        Meta(description="The series to use, where labels tell several apart. '*' adds them all up."),
     ] = None
     time_column: Annotated[str | None, Meta(description="The column that holds the time.")] = None
     unit: Annotated[

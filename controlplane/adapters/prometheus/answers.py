@@ -42,8 +42,8 @@ class Answer:
 
 class _Result(msgspec.Struct):
     metric: dict[str, str] = {}
-    value: tuple[float, str] | None = None
-    values: list[tuple[float, str]] = []
+    value: tuple[float, str | float] | None = None
+    values: list[tuple[float, str | float]] = []
 
 
 class _Data(msgspec.Struct, rename="camel"):
@@ -66,6 +66,7 @@ class Envelope(msgspec.Struct):
         for part in parts:
             result = msgspec.json.decode(part, type=_Result)
             if pairs := [result.value] if result.value else result.values:
-                times, values = np.array(pairs, dtype=np.float64).T
+                times = np.fromiter((time for time, _ in pairs), np.float64)
+                values = np.fromiter((float(value) for _, value in pairs), np.float64)
                 series.append(TimeSeries(result.metric, times, np.where(np.isfinite(values), values, np.nan)))
         return Answer(tuple(series), tuple(self.warnings))

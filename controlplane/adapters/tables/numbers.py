@@ -36,10 +36,10 @@ def read_quantities(table: Table, batch: pl.DataFrame, column: str) -> tuple[pl.
     numbers = cells.cast(pl.Float64, strict=False)
     units: list[str] = []
     plain = numbers.null_count() == cells.null_count() and table.source.hints.decimal != "comma"
-    if not plain or (table.separator != "," and _decimal_mark(table, cells) == ","):
+    if not plain or (table.separator != "," and _decimal_mark(table, column, cells) == ","):
         parts = split_cells(cells)
         digits = parts["digits"].str.replace_all("[ ']", "")
-        mark = _decimal_mark(table, digits)
+        mark = _decimal_mark(table, column, digits)
         group = "," if mark == "." else "."
         well_formed = digits.str.contains(
             rf"^[-+]?(\d*|[1-9]\d{{0,2}}([{group}]\d{{2,3}})*[{group}]\d{{3}})([{mark}]\d*)?$"
@@ -60,23 +60,29 @@ def read_quantities(table: Table, batch: pl.DataFrame, column: str) -> tuple[pl.
     return numbers.set(~numbers.is_finite().fill_null(True), None).alias(column), units
 
 
-def _decimal_mark(table: Table, digits: pl.Series) -> str:
+def _decimal_mark(table: Table, column: str, digits: pl.Series) -> str:
     if table.source.hints.decimal:
         return "." if table.source.hints.decimal == "point" else ","
-    marked = digits.filter(digits.str.contains("[.,]"))
+    if column not in table.decimal_marks:
+        marked = digits.filter(digits.str.contains("[.,]"))
+        if marked.is_empty():
+            return "."
+        table.decimal_marks[column] = _deduce_mark(table, digits, marked)
+    return table.decimal_marks[column]
+
+
+def _deduce_mark(table: Table, digits: pl.Series, marked: pl.Series) -> str:
     either_way = marked.str.contains(r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$")
     if (clear := marked.filter(~either_way)).len():
         example: str = clear[0]
         last = max(".,", key=example.rfind)
         return last if example.count(last) == 1 else ".,".replace(last, "")
-    if marked.is_empty():
-        return "."
     mark = "," if marked.str.contains(",", literal=True).any() else "."
     if mark == "." and table.separator == ",":
         return "."
     # A writer that groups thousands never writes 1234, and one that writes 12 for 12.000 never writes 1.230.
     whole = digits.filter(digits.str.contains(r"^[-+]?\d+$"))
-    if not marked.str.contains(".", literal=True).any() or mark == ".":
+    if marked.str.contains(mark, literal=True).all():
         if whole.str.contains(r"\d{4}").any():
             return mark
         if whole.str.contains("[1-9]").any() and marked.str.ends_with("0").any():

@@ -26,6 +26,10 @@ _UNSUPPORTED = {
 }
 
 
+class FileError(InputError):
+    """The message begins with the file's name."""
+
+
 def shown(value: object, width: int = 60) -> str:
     """A piece of the user's file, fit for a one-line message."""
     text = str(value)
@@ -39,8 +43,8 @@ class Source:
     progress: Callable[[float], None] | None = None
     name: str = ""  # what messages call the file, if not by its name on disk
 
-    def error(self, cause: str, row: int | None = None) -> InputError:
-        return InputError(f"{self.name or self.path.name}{f', row {row}' if row else ''}: {cause}")
+    def error(self, cause: str, row: int | None = None) -> FileError:
+        return FileError(f"{self.name or self.path.name}{f', row {row}' if row else ''}: {cause}")
 
     @cached_property
     def head(self) -> bytes:
@@ -52,6 +56,14 @@ class Source:
                 raise self.error(f"this is {what}")
         return head
 
+    @cached_property
+    def opening(self) -> str:
+        """The first characters, by which the format of a text is known."""
+        if self.head.startswith(b"PAR1"):
+            return ""
+        with self.text(errors="replace") as (text, _):
+            return text.read(len(self.head))
+
     def whole(self, limit: int) -> bytes:
         with self._opened() as (stream, _):
             content = stream.read(limit + 1)
@@ -62,12 +74,11 @@ class Source:
     @contextmanager
     def text(self, errors: str = "strict") -> Iterator[tuple[io.TextIOWrapper, Callable[[], float]]]:
         """The text with plain line ends, and a function that gives the share of the file read so far."""
-        encoding = self.hints.encoding or "utf-8-sig"
         with self._opened() as (stream, share):
             try:
-                text = io.TextIOWrapper(stream, encoding=encoding, errors=errors)
+                text = io.TextIOWrapper(stream, encoding=self.hints.encoding or "utf-8-sig", errors=errors)
             except (LookupError, ValueError):
-                raise InputError(f"--encoding {shown(encoding)} is not a known text encoding") from None
+                raise InputError(f"--encoding {shown(self.hints.encoding)} is no text encoding") from None
             try:
                 yield text, share
             except UnicodeError:

@@ -29,6 +29,7 @@ class Table(ABC):
     def __init__(self, source: Source) -> None:
         self.source = source
         self.units: dict[str, str] = {}
+        self.decimal_marks: dict[str, str] = {}  # by column, once a batch has shown it
         self.notes: list[str] = []  # what was understood or left out; complete once the batches are read
 
     def note(self, text: str) -> None:

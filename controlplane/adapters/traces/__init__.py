@@ -1,17 +1,20 @@
-"""Offered load from the files that users have."""
+"""Offered load from the files that users have. The format is known by the content, never by the name."""
 
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-import polars as pl
-
-from controlplane.contracts.durations import format_duration
+from controlplane.adapters.cluster_traces.layouts import recognise
+from controlplane.adapters.tables import Source, open_table
+from controlplane.adapters.tables.source import FileError
+from controlplane.adapters.traces.access_log import is_access_log, read_access_log
+from controlplane.adapters.traces.azure_functions import FUNCTION, is_azure_functions, read_azure_functions
+from controlplane.adapters.traces.exports import is_json, read_export
+from controlplane.adapters.traces.grid import Grid
+from controlplane.adapters.traces.series import as_trace
+from controlplane.adapters.traces.tabular import read_table
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.hints import TraceHints
+from controlplane.contracts.hints import NO_HINTS, TraceHints
 from controlplane.contracts.trace import Trace
-
-NO_HINTS = TraceHints()
 
 
 def read_trace(
@@ -21,23 +24,29 @@ def read_trace(
     name: str | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> Trace:
+    """`progress` hears the share of the file that has been read."""
+    source = Source(path, hints, progress, name or "")
     try:
-        table = pl.read_csv(path, infer_schema=False, glob=False)
-        if not {"timestamp", "requests"} <= set(table.columns):
-            raise InputError(f"{path.name} needs the columns timestamp and requests")
-        times = table["timestamp"].str.to_datetime(time_zone="UTC").dt.epoch("s").to_numpy()
-        counts = table["requests"].cast(pl.Float64).to_numpy()
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise InputError(f"{path.name} cannot be read: {str(error).splitlines()[0]}") from None
-    if len(np.unique(times)) < 2:
-        raise InputError(f"{path.name} has fewer than two rows of data")
-    if (counts < 0).any():
-        raise InputError(f"{path.name} has a negative count of requests")
-    step = float(np.median(np.diff(np.unique(times))))
-    slots = np.rint((times - times.min()) / step).astype(int)
-    rates = np.full(slots.max() + 1, np.nan)
-    rates[slots] = counts / step
+        grid, notes = _read(source)
+        trace = as_trace(name or Path(path.name.removesuffix(".gz")).stem, grid, notes)
+    except FileError:
+        raise
+    except InputError as error:
+        raise source.error(str(error)) from None
     if progress:
         progress(1.0)
-    notes = ("Column: requests, a count in each row", f"Step: {format_duration(step)}")
-    return Trace(name or path.stem, float(times.min()), step, rates, notes)
+    return trace
+
+
+def _read(source: Source) -> tuple[Grid, list[str]]:
+    if is_json(source):
+        return read_export(source)
+    if is_access_log(source):
+        return read_access_log(source)
+    table = open_table(source, expect=["requests", FUNCTION, *filter(None, [source.hints.time_column])])
+    if layout := recognise(table):
+        raise InputError(
+            f"this is a cluster trace ({layout.title}) with no request load; use import-scenario"
+        )
+    grid, notes = read_azure_functions(table) if is_azure_functions(table) else read_table(table)
+    return grid, notes + table.notes
