@@ -101,6 +101,7 @@ class SimulationResult(Struct, kw_only=True):
     version: int
     synthetic: bool
     seed: int
+    policy: Literal["coordinated", "hpa"]
     start: float
     end: float
     roles: dict[Role, RoleCount]

@@ -17,6 +17,7 @@ from msgspec import inspect
 from controlplane.contracts.actions import MIB
 from controlplane.contracts.durations import parse_duration
 from controlplane.contracts.errors import InputError
+from controlplane.contracts.options.simulate import Options
 from controlplane.simulation.checks import check
 from controlplane.simulation.scenario import Scenario
 
@@ -42,6 +43,14 @@ def load_scenario(source: str) -> Scenario:
         raise InputError(f"{source}: {error.strerror}. The bundled scenarios are {names}") from None
     except InputError as error:
         raise InputError(f"{source}: {error}") from None
+
+
+def scenario_for(options: Options) -> Scenario:
+    """A run's scenario. Options never name a file, so a server reads none on a user's word."""
+    scenario = parse_scenario(options.yaml) if options.yaml.strip() else load_scenario(options.scenario)
+    seed = scenario.seed if options.seed is None else options.seed
+    duration = parse_duration(options.duration) if options.duration else scenario.duration
+    return check(msgspec.structs.replace(scenario, seed=seed, duration=duration))
 
 
 def parse_scenario(text: str | bytes) -> Scenario:

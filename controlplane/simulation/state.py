@@ -69,5 +69,5 @@ class State(Struct, kw_only=True):
     writes: int = 0
 
     def digest(self) -> str:
-        """Of everything but the operation ids, which are random."""
+        """Of everything but the operation ids, which name the run."""
         return sha256(json.encode(structs.replace(self, applied={}))).hexdigest()

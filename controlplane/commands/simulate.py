@@ -1,0 +1,121 @@
+from typing import TYPE_CHECKING, Any, get_args
+
+import click
+import msgspec
+
+from controlplane.commands._shared import (
+    build,
+    json_option,
+    options_of,
+    print_json,
+    progress_bar,
+    run_in_foreground,
+)
+from controlplane.contracts.durations import format_duration
+from controlplane.contracts.errors import InputError
+from controlplane.contracts.options.simulate import Bundled, Options
+from controlplane.contracts.ownership import CHARTERS
+
+if TYPE_CHECKING:
+    from controlplane.contracts.simulation import SimulationResult
+    from controlplane.models import Run
+
+SHOWN_INCIDENTS = 10
+
+
+@click.command(epilog=f"Bundled scenarios: {', '.join(get_args(Bundled))}.")
+@click.argument("source", metavar="SCENARIO", required=False)
+@options_of(Options, without=("scenario", "yaml"))
+@click.option(
+    "--show", is_flag=True, help="Print the scenario as YAML, to start your own from, and run nothing."
+)
+@click.option("--resume", type=int, metavar="RUN", help="Go on with a stopped run, in place of SCENARIO.")
+@json_option
+def command(source: str | None, show: bool, resume: int | None, as_json: bool, **values: Any) -> None:
+    """Run the eight roles on a simulated multi-tenant cluster. Its figures are modelled.
+
+    SCENARIO is a bundled scenario's name or a YAML file.
+
+    \b
+    Example:
+      cloud-orchestrator simulate eight-roles
+      cloud-orchestrator simulate crash-loop --baseline A
+    """
+    from controlplane.contracts.simulation import SimulationResult
+    from controlplane.simulation.scenario_file import BUNDLED, dump_scenario, load_scenario, scenario_for
+
+    if source and resume is None:
+        scenario, bundled = load_scenario(source), source.lower() in get_args(Bundled)
+        text = (BUNDLED / f"{source.lower()}.yaml").read_text() if bundled else dump_scenario(scenario)
+        if show:
+            click.echo(text, nl=False)
+            return
+        options = build(Options, values | ({"scenario": source.lower()} if bundled else {"yaml": text}))
+        scenario_for(options)  # bad input ends here, before anything is saved
+        run = run_in_foreground(options)
+    elif resume is not None and not source and build(Options, values) == Options():
+        run = _resume(resume)
+    else:
+        raise InputError(f"give a YAML file, one of {', '.join(get_args(Bundled))}, or only --resume RUN")
+    if as_json:
+        print_json({"run": run.pk, **(run.result or {})})
+        return
+    _print(msgspec.convert(run.result, SimulationResult))
+    click.echo(f"Saved as run {run.pk}. To see it, run `cloud-orchestrator serve` and open /?run={run.pk}")
+
+
+def _resume(run_id: int) -> "Run":
+    from controlplane.config.startup import open_database
+
+    open_database()
+    from controlplane.models import Run
+    from controlplane.records import runs
+    from workers.job import perform
+
+    runs.recover_abandoned()
+    same = Run.objects.filter(pk=run_id, kind="simulate", imported=False)
+    stopped = same.filter(state__in=(Run.State.CANCELLED, Run.State.INTERRUPTED))
+    if not runs.change(stopped, state=Run.State.QUEUED, foreground=True, cancel_requested=False, error=""):
+        known = same.first()
+        raise InputError(
+            f"run {run_id} is {known.state}, not stopped" if known else f"no simulation is run {run_id}"
+        )
+    with progress_bar() as show:
+        run = perform(run_id, show)
+    if run is None or run.state != Run.State.FINISHED:
+        raise InputError(run.error if run and run.error else "the run was cancelled")
+    return run
+
+
+def _print(result: "SimulationResult") -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    def table(first: str, *others: str) -> Table:
+        return Table(first, *(Column(name, justify="right") for name in others), box=None, pad_edge=False)
+
+    def share(value: float | None) -> str:
+        return "-" if value is None else f"{value:.3%}"
+
+    console, totals = Console(markup=False, highlight=False, emoji=False), result.totals
+    inputs = "synthetic" if result.synthetic else "recorded"
+    length = format_duration(result.end - result.start)
+    console.print(f"{result.scenario}: {length} of {inputs} work under {result.policy}, seed {result.seed}.")
+    console.print("Every figure is modelled, not measured.\n")
+    roles = table("Role", "Proposed", "Selected")
+    for role, count in result.roles.items():
+        title = f"{role} {CHARTERS[role].title}{' (stand-in)' if count.baseline else ''}"
+        roles.add_row(title, str(count.proposed), str(count.selected))
+    tenants = table("Tenant", "Requests", "Good", "Batch jobs", "On time", "Rejected")
+    for name, one in [*result.tenants.items(), ("All tenants", totals)]:
+        batch = str(one.batch_offered), share(one.on_time_share), str(one.batch_rejected)
+        tenants.add_row(name, f"{one.offered:,.0f}", share(one.good_share), *batch)
+    console.print(roles, "", tenants, "")
+    console.print(
+        f"Core-hours: {totals.envelope_core_hours:,.1f} held, {totals.allocated_core_hours:,.1f} allocated, "
+        f"{totals.used_core_hours:,.1f} used. The provider's cost is {totals.provider_cost:,.2f}."
+    )
+    still_open = [one for one in result.incidents if one.end is None]
+    console.print(f"Incidents: {len(result.incidents)}, of which {len(still_open)} still open.")
+    for incident in still_open[:SHOWN_INCIDENTS]:
+        console.print(f"  {incident.subject}: {incident.reason}")
