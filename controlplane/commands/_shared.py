@@ -1,6 +1,8 @@
 """What commands have in common: options made from structs, progress, and JSON output."""
 
 import getpass
+import os
+import socket
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -74,6 +76,19 @@ def _option(field: inspect.Field) -> Callable[[Function], Function]:
 
 def print_json(value: Any) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value)))
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        raise InputError(
+            f"cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}; try --port"
+        ) from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener
 
 
 def user_name() -> str:

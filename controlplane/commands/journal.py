@@ -58,9 +58,7 @@ def command(
         print_json(rows)
         return
     for row in rows:
-        click.echo(
-            f"{row['operation_id']}  {row['created_at']:%Y-%m-%d %H:%M:%S}Z  {row['state']:<11}  {row['summary']}"
-        )
+        click.echo("{operation_id}  {created_at:%Y-%m-%d %H:%M:%S}Z  {state:<11}  {summary}".format(**row))
         if detail := row["steps"][-1]["detail"]:
             click.echo(f"    {detail}")
     if not rows:

@@ -1,10 +1,9 @@
 import os
-import socket
 import sys
 
 import click
 
-from controlplane.contracts.errors import InputError
+from controlplane.commands._shared import listen
 
 ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}
 
@@ -24,7 +23,7 @@ def command(port: int, host: str, envs: bool, no_demo: bool, no_worker: bool) ->
     Example:
       cloud-orchestrator serve --port 8000
     """
-    listener = _listen(host, port)
+    listener = listen(host, port)
     address = ANY_ADDRESS.get(host, f"[{host}]" if ":" in host else host)
     if host not in ANY_ADDRESS:
         os.environ["ALLOWED_HOSTS"] = ",".join(filter(None, (os.environ.get("ALLOWED_HOSTS"), address)))
@@ -62,16 +61,3 @@ def command(port: int, host: str, envs: bool, no_demo: bool, no_worker: bool) ->
     )
     with supervised(with_worker=not no_worker):
         uvicorn.Server(config).run([listener])
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
-    except OSError as error:
-        raise InputError(
-            f"cannot listen on {host}:{port}: {os.strerror(error.errno or 0)}; try --port"
-        ) from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
-    return listener

@@ -20,9 +20,10 @@ def home() -> Path:
     return folder
 
 
-def secret_key() -> str:
-    path = home() / "secret-key"
-    with FileLock(home() / "secret-key.lock"):
+def stored_secret(name: str) -> str:
+    """Made on first use, and readable by its owner alone."""
+    path = home() / name
+    with FileLock(home() / f"{name}.lock"):
         if not path.exists() or not path.stat().st_size:
             path.touch(mode=0o600)
             path.write_text(secrets.token_urlsafe(50))

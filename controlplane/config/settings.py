@@ -5,13 +5,13 @@ from typing import Any
 
 import environ
 
-from controlplane.config.home import home, secret_key
+from controlplane.config.home import home, stored_secret
 from controlplane.config.web import *  # noqa: F403
 from controlplane.config.web import WEB_APPS
 
 env = environ.Env()
 HOME: Path = home()
-SECRET_KEY = env.str("SECRET_KEY", "") or secret_key()
+SECRET_KEY = env.str("SECRET_KEY", "") or stored_secret("secret-key")
 DEBUG = False
 USE_TZ = True
 TIME_ZONE = "UTC"

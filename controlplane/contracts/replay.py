@@ -17,7 +17,7 @@ class ReplaySettings(RunOptions, frozen=True, kw_only=True):
     pod_rps: Annotated[
         float | None,
         Meta(
-            description="Requests a second that one pod serves within its latency objective. Default: assumed."
+            description="Requests a second that a pod serves within its latency objective. Default: assumed."
         ),
     ] = None
     startup: Annotated[str, Meta(description="From ordering a pod until it serves.")] = "60s"

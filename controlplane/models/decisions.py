@@ -69,6 +69,7 @@ class Event(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "seq"], name="event_order")]
+        indexes = [models.Index(fields=["run", "service", "seq"]), models.Index(fields=["run", "at"])]
 
     def __str__(self) -> str:
         return self.text

@@ -25,8 +25,9 @@ def print_comparison(comparison: Comparison) -> None:
     for note in (*comparison.understood, *comparison.assumptions):
         console.print(f"  {note}", soft_wrap=True)
     console.print(
-        f"  Scored: {format_duration(setup.end - setup.start)}, {setup.requests:,.0f} requests, with a start-up of "
-        f"{format_duration(setup.startup)}. Cost is at {setup.pod_hour_price:g} a pod-hour. All figures are modelled.",
+        f"  Scored: {format_duration(setup.end - setup.start)}, {setup.requests:,.0f} requests. "
+        f"A pod starts in {format_duration(setup.startup)} and costs {setup.pod_hour_price:g} an hour. "
+        "All figures are modelled.",
         soft_wrap=True,
     )
     table = Table("Policy", box=box.SIMPLE_HEAD, collapse_padding=True)

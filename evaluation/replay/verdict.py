@@ -36,7 +36,6 @@ def judge(
         return Verdict(f"{name} {served}. Add the policy hpa-tuned for a verdict.", "unavailable")
 
     idle_ratio, failed_ratio = _ratios(ours, frontier)
-    idle = f"{ours.idle_pod_hours:,.0f}" if ours.idle_pod_hours >= 100 else f"{ours.idle_pod_hours:.3g}"
     if 1 - ours.served_share > OVERSPENT * (1 - slo):
         if tuned.slo_met:
             rival = f"The best-tuned HPA met it, with {percent(tuned.served_share)}."
@@ -54,7 +53,7 @@ def judge(
         return Verdict(sentence, "win" if ours.slo_met else "tie", idle_ratio, failed_ratio)
     if idle_ratio > 1 / TIE:
         return Verdict(f"{name} {served}, and tied with {rival}.", "tie", idle_ratio, failed_ratio)
-    sentence = f"{name} lost: it {served}, but {rival} left {1 - idle_ratio:.0%} less than its {idle} pod-hours idle."
+    sentence = f"{name} lost: it {served}, but {rival} left {1 - idle_ratio:.0%} less capacity idle."
     return Verdict(sentence, "loss", idle_ratio, failed_ratio)
 
 
