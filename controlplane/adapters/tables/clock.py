@@ -50,7 +50,8 @@ class Clock:
         self._zone = _zone(table.source.hints.timezone)
         self._scale: tuple[float, float] | None = None  # seconds in a unit, and the unit's zero
         self._folded: set[int] = set()  # days whose repeated hour has been seen to begin again
-        self._last_repeated = 0
+        self._last_seen: dict[int, int] = {}
+        self._newest_first: bool | None = None
 
     def read(self, batch: pl.DataFrame) -> pl.Series:
         """Null where the cell is empty. Any other cell that is no time is an error."""
@@ -169,20 +170,20 @@ class Clock:
         if not len(repeated):
             return early
         self.table.note("Daylight saving: the hour that occurs twice is told apart by the order of the rows")
-        if local.drop_nulls()[0] > local.drop_nulls()[-1] + HOUR * SECOND:
-            repeated = repeated[::-1]  # newest first
+        if self._newest_first is None:
+            self._newest_first = local.diff().sign().sum() < 0
         times = local.gather(repeated).to_numpy()
         for day in np.unique(times // (DAY * SECOND)):
             today = times // (DAY * SECOND) == day
-            second = np.sort(repeated[today][self._second_time_round(int(day), times[today])])
+            again = self._second_time_round(int(day), -times[today] if self._newest_first else times[today])
+            second = repeated[today][again != self._newest_first]
             early = early.scatter(second, late.gather(second))
         return early
 
     def _second_time_round(self, day: int, times: NDArray[np.int64]) -> NDArray[np.bool_]:
-        """Which rows of the hour that the clocks repeat belong to its second pass."""
-        jumps = np.diff(times, prepend=self._last_repeated) <= -15 * MINUTE * SECOND
-        jumps[0] &= self._last_repeated // (DAY * SECOND) == day
-        self._last_repeated = int(times[-1])
+        """Which rows of the hour that the clocks repeat come in the file's second pass through it."""
+        jumps = np.diff(times, prepend=self._last_seen.get(day, times[0])) <= -15 * MINUTE * SECOND
+        self._last_seen[day] = int(times[-1])
         if day in self._folded:
             return np.ones(len(times), dtype=bool)
         if jumps.sum() == 1:

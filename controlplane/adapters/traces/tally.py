@@ -42,6 +42,6 @@ class Tally:
         if len(minutes) == 1 and len(np.unique(busy // HOUR)) > 3:
             notes.append(
                 f"Doubtful: every request falls in minute :{minutes[0]:02} of its hour. "
-                "Unless a timer sends them, this is a sample of the traffic, and its rates are not the service's"
+                "Unless a timer sends them, this is a sample, and its rates are not the service's"
             )
         return Grid(float(self._first * STEP), float(STEP), self._counts / STEP, tuple(notes))
