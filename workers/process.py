@@ -6,14 +6,20 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 
-from django.db import Error as DatabaseError
+from django.conf import settings
 from django.db import connection
 
+from controlplane.contracts.durations import HOUR
+from controlplane.records.retention import prune
+from controlplane.records.times import moment
 from workers.app import app
 from workers.dispatch import sweep
+from workers.pulse import BEAT_EVERY, pulse_file
 
 SWEEP_EVERY = 2.0
 log = logging.getLogger(__name__)
@@ -27,7 +33,9 @@ def work(queues: Sequence[str], concurrency: int, embedded: bool = False) -> Non
     os.environ.setdefault("C_FORCE_ROOT", "1")
     pool = "threads" if sys.platform == "win32" else "prefork"
     options = {"queues": list(queues), "concurrency": concurrency, "pool": pool, "quiet": True}
-    app.Worker(**options, without_mingle=True, without_gossip=True, without_heartbeat=True).start()
+    worker = app.Worker(**options, without_mingle=True, without_gossip=True, without_heartbeat=True)
+    worker.timer.call_repeatedly(BEAT_EVERY, pulse_file().touch)
+    worker.start()
 
 
 def _end_with_parent() -> None:
@@ -40,28 +48,38 @@ def _end_with_parent() -> None:
 
 @contextmanager
 def supervised(with_worker: bool) -> Iterator[None]:
-    """While inside, abandoned runs are swept up, and the embedded worker is restarted if it dies."""
+    """While inside, abandoned runs are swept up, old records are dropped, and a dead worker is restarted."""
     over = threading.Event()
-    thread = threading.Thread(target=_supervise, args=(with_worker, over), name="supervisor", daemon=True)
-    thread.start()
+    chores: list[Callable[[threading.Event], None]] = [partial(_repeat, sweep, SWEEP_EVERY)]
+    if settings.RETENTION:
+        chores.append(partial(_repeat, partial(_drop_old_records, settings.RETENTION), HOUR))
+    if with_worker:
+        chores.append(_keep_worker)
+    for chore in chores:
+        threading.Thread(target=chore, args=(over,), daemon=True).start()
     try:
         yield
     finally:
         over.set()
-        thread.join()
 
 
-def _supervise(with_worker: bool, over: threading.Event) -> None:
-    child: subprocess.Popen[bytes] | None = None
+def _keep_worker(over: threading.Event) -> None:
+    command = [sys.executable, "-P", "-m", "controlplane", "worker", "--embedded"]
     while not over.is_set():
-        if with_worker and (child is None or child.poll() is not None):
-            command = [sys.executable, "-P", "-m", "controlplane", "worker", "--embedded"]
-            child = subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True)
+        with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as child:
+            while child.poll() is None and not over.wait(SWEEP_EVERY):
+                pass
+
+
+def _repeat(chore: Callable[[], None], every: float, over: threading.Event) -> None:
+    while not over.is_set():
         try:
-            sweep()
-        except DatabaseError as error:
-            log.warning("The sweep could not reach the database: %s", error)
+            chore()
+        except Exception:  # whatever it was, the next round must still come
+            log.exception("Housekeeping failed")
             connection.close()
-        over.wait(SWEEP_EVERY)
-    if child:
-        child.communicate()
+        over.wait(every)
+
+
+def _drop_old_records(retention: float) -> None:
+    prune(moment(max(0.0, time.time() - retention)))

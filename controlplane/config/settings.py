@@ -8,6 +8,7 @@ import environ
 from controlplane.config.home import home, stored_secret
 from controlplane.config.web import *  # noqa: F403
 from controlplane.config.web import WEB_APPS
+from controlplane.contracts.durations import DAY, parse_duration
 
 env = environ.Env()
 HOME: Path = home()
@@ -54,6 +55,9 @@ else:
             },
         }
     }
+
+# Nothing is ever deleted unless this is set.
+RETENTION = max(DAY, parse_duration(env.str("RETENTION"), "RETENTION")) if env.str("RETENTION", "") else None
 
 REDIS_URL = env.str("REDIS_URL", "")
 CHANNEL_LAYERS: dict[str, dict[str, Any]] = {"default": {"BACKEND": "channels.layers.InMemoryChannelLayer"}}
