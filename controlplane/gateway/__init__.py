@@ -1,0 +1,1 @@
+"""The reference gateway server: allocation, admission, DAG dispatch and first placement."""
