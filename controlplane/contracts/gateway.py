@@ -78,6 +78,7 @@ class Listing(Struct, frozen=True, kw_only=True):
     complete: bool  # everything, and not only what has changed since the caller's cursor
     resources: list[Resource]
     removed: list[str] = []
+    namespaced: bool = False  # its tenants are a cluster's namespaces
 
 
 class Write(Struct, frozen=True, forbid_unknown_fields=True):

@@ -172,6 +172,16 @@ def test_an_outage_stops_only_what_goes_through_the_gateway(app, wire):
         assert {name: one.vetoes for name, one in backend.observe().requests.items()} == {"s": {}}
 
 
+def test_a_run_for_one_namespace_decides_nothing_elsewhere(app):
+    app.offer("tenant/bank")
+    app.offer("envelope/shared", cpu=1, max_cpu=9)
+    for tenant in ("shop", "bank"):
+        app.offer(f"request/{tenant}", tenant=tenant, cpu=1)
+    with backend_at(app.url, namespace="shop") as backend:
+        seen = backend.observe()
+    assert (list(seen.tenants), list(seen.requests), list(seen.envelopes)) == (["shop"], ["shop"], [])
+
+
 def test_it_follows_the_gateway_by_itself_and_never_logs_the_token(app, monkeypatch, caplog):
     caplog.set_level(logging.DEBUG)
     monkeypatch.setenv("GATEWAY_TOKEN", f"{TOKEN}\n")

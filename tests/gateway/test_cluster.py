@@ -173,6 +173,18 @@ def test_an_open_write_outlives_the_gateway_and_is_settled_from_the_object(site,
     assert site.writes().count("landed") == 1
 
 
+def test_nothing_is_decided_in_a_namespace_whose_lease_is_anothers(site, namespace):
+    calm_job(site, "job")
+    holders = {namespace.name: "Another instance is the writer there."}
+    with backend_at(site.app.url, hindrance=holders.get) as backend:
+        controller = Controller(backend, specialists(), may_write=True)
+        assert backend.controlled_tenants() == [namespace.name]
+        assert controller.tick() == 0
+        holders.clear()
+        controller.tick()
+    assert site.runs("job")
+
+
 def test_its_identity_writes_only_where_it_was_let_and_only_three_things(site, namespace):
     cluster = namespace.lab.cluster
     assert not may(cluster, "patch", "pods", "default")

@@ -20,18 +20,34 @@ _NO_CLUSTER = "This write belongs to a cluster, and this run has none."
 
 class GatewayBackend:
     def __init__(
-        self, client: GatewayClient, cluster: Backend | None = None, clock: Callable[[], float] = time.time
+        self,
+        client: GatewayClient,
+        cluster: Backend | None = None,
+        *,
+        namespace: str | None = None,
+        hindrance: Callable[[str], str | None] | None = None,
+        clock: Callable[[], float] = time.time,
     ) -> None:
-        self.mirror = Mirror(client)
-        self._client, self._cluster, self._clock = client, cluster, clock
+        """`hindrance` says why we may not write in a namespace, such as another holder of its Lease."""
+        self.mirror = Mirror(client, namespace)
+        self._client, self._cluster, self._hindrance, self._clock = client, cluster, hindrance, clock
         self._merger = Merger()
 
+    def controlled_tenants(self) -> list[str]:
+        """The namespaces in which something has opted in, and whose Leases a writer therefore needs."""
+        self._merger.take(self.mirror.drain())
+        return list(self._merger.controlled) if self.mirror.namespaced else []
+
     def observe(self) -> Snapshot:
-        mirror = self.mirror
+        mirror, merger = self.mirror, self._merger
         trouble, heard_at = mirror.trouble, mirror.heard_at
-        self._merger.take(mirror.drain(), trouble, heard_at - heard_at % MEASURE_EVERY)
+        merger.take(mirror.drain())
+        merger.measure(None if trouble else heard_at - heard_at % MEASURE_EVERY)
+        merger.hinder(
+            {tenant: why for tenant in merger.controlled if (why := self._why_not(tenant, trouble))}
+        )
         cluster = self._cluster.observe() if self._cluster else World().snapshot(self._clock(), trouble)
-        return self._merger.snapshot(cluster)
+        return merger.snapshot(cluster)
 
     def apply(self, operation: Operation) -> Receipt:
         if _is_for_cluster(operation):
@@ -68,6 +84,11 @@ class GatewayBackend:
             return Receipt(Reply.REFUSED if error.refused else Reply.UNKNOWN, str(error))
         replies = {State.REFUSED: Reply.ACCEPTED, State.APPLIED: Reply.REFUSED, State.OPEN: Reply.UNKNOWN}
         return Receipt(replies[result.state], result.detail)
+
+    def _why_not(self, tenant: str, trouble: str | None) -> str | None:
+        if trouble:
+            return f"It waits for the gateway: {trouble}"
+        return self._hindrance(tenant) if self._hindrance and self.mirror.namespaced else None
 
     def _send(self, operation: Operation) -> Receipt:
         change = cast(GatewayAction, operation.proposal.action)

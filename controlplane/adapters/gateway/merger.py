@@ -6,7 +6,7 @@ change bears on is made again. Services pass through untouched.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, get_args
 
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from controlplane.contracts.entities import (
     Entity,
     Envelope,
     Kind,
+    Mode,
     Node,
     Request,
     RequestState,
@@ -41,6 +42,9 @@ class _Groups:
     def __getitem__(self, group: str) -> Iterable[Any]:
         return self._members.get(group, {}).values()
 
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
     def set(self, name: str, group: str | None, value: Any = None) -> list[str]:
         """Returns the groups that have changed."""
         before = self._group_of.get(name)
@@ -48,6 +52,8 @@ class _Groups:
             return []
         if before is not None:
             del self._group_of[name], self._members[before][name]
+            if not self._members[before]:
+                del self._members[before]
         if group is not None:
             self._group_of[name], self._members[group][name] = group, value
         return [one for one in (before, group) if one is not None]
@@ -62,8 +68,9 @@ class Merger:
         self._dirty: dict[Kind, dict[str, None]] = defaultdict(dict)
         self._services, self._admitted = _Groups(), _Groups()  # cores, by tenant
         self._tenants, self._placed = _Groups(), _Groups()  # by envelope, and by node
-        self._trouble: str | None = None
-        self._measured_at = 0.0
+        self.controlled = _Groups()  # what has opted in, by tenant
+        self._hindrances: Mapping[str, str] = {}
+        self._measured_at: float | None = None
         self._views: dict[Kind, Callable[[str, Any], Entity | None]] = {  # each marks only later ones dirty
             Kind.REQUEST: self._request,
             Kind.DAG: lambda name, dag: dag,
@@ -73,19 +80,29 @@ class Merger:
             Kind.ENVELOPE: self._envelope,
         }
 
-    def take(self, changes: Iterable[Change], trouble: str | None, measured_at: float) -> None:
+    def take(self, changes: Iterable[Change]) -> None:
         for change in changes:
             word, _, name = change.key.partition("/")
-            kind = Kind(word)
-            if change.entity is None:
+            kind, entity = Kind(word), change.entity
+            if entity is None:
                 self._served[kind].pop(name, None)
             else:
                 self._served[kind][name] = change
+            writable = entity and entity.mode is Mode.CONTROL and kind not in (Kind.TENANT, Kind.NODE)
+            self.controlled.set(change.key, entity.tenant if entity and writable else None, (kind, name))
             self._touch(kind, [name])
-        stale = ENTITIES if trouble != self._trouble else [Kind.ENVELOPE] * (measured_at != self._measured_at)
-        for kind in stale:
-            self._touch(kind, self._served[kind])
-        self._trouble, self._measured_at = trouble, measured_at
+
+    def hinder(self, hindrances: Mapping[str, str]) -> None:
+        """Why nothing of a tenant may go through the gateway now. Its services are scaled all the same."""
+        for tenant, _ in hindrances.items() ^ self._hindrances.items():
+            for kind, name in self.controlled[tenant]:
+                self._touch(kind, [name])
+        self._hindrances = hindrances
+
+    def measure(self, at: float | None) -> None:
+        if at != self._measured_at:
+            self._measured_at = at
+            self._touch(Kind.ENVELOPE, self._served[Kind.ENVELOPE])
 
     def reserve(self, operation: Operation, unsure: bool) -> None:
         """A write that may have landed holds its capacity until it is disproved, or its target moves on."""
@@ -126,10 +143,10 @@ class Merger:
         self._dirty[kind].update(dict.fromkeys(names))
 
     def _vetoed(self, entity: Entity) -> Entity:
-        """A gateway's outage stops the writes that go through it, and never the scaling of services."""
-        if not self._trouble or entity.kind in (Kind.TENANT, Kind.NODE):
+        hindrance = self._hindrances.get(entity.tenant)
+        if not hindrance or entity.mode is not Mode.CONTROL or entity.kind in (Kind.TENANT, Kind.NODE):
             return entity
-        return replace(entity, vetoes=dict.fromkeys(_VERBS, f"It waits, because of this: {self._trouble}"))
+        return replace(entity, vetoes=dict.fromkeys(_VERBS, hindrance))
 
     def _maybe_done(self, key: str, entity: Entity | None) -> object:
         operation = self._unsure.get(key)
@@ -195,5 +212,5 @@ class Merger:
             allocated_cpu=max(envelope.allocated_cpu, lasting),
             admitted_cpu=max(envelope.admitted_cpu, admitted),
             reserved_cpu=envelope.reserved_cpu + unused,
-            measured_at=None if self._trouble else envelope.measured_at or self._measured_at,
+            measured_at=self._measured_at and (envelope.measured_at or self._measured_at),
         )

@@ -11,7 +11,8 @@ from typing import NamedTuple
 import msgspec
 
 from controlplane.adapters.gateway.client import GatewayClient, GatewayError
-from controlplane.contracts.entities import Entity
+from controlplane.contracts.entities import Entity, Kind
+from controlplane.contracts.gateway import Resource
 
 POLL = 0.5
 log = logging.getLogger(__name__)
@@ -19,15 +20,16 @@ log = logging.getLogger(__name__)
 
 class Change(NamedTuple):
     key: str
-    entity: Entity | None  # None: it is gone, or rejected
+    entity: Entity | None  # None: it is gone, rejected or out of scope
     node: str | None = None  # of a placed pod
 
 
 class Mirror:
-    def __init__(self, client: GatewayClient) -> None:
+    def __init__(self, client: GatewayClient, tenant: str | None) -> None:
         self.trouble: str | None = "the gateway has not been read yet"  # why the copy cannot be trusted
         self.heard_at = 0.0
-        self._client = client
+        self.namespaced = False
+        self._client, self._tenant = client, tenant
         self._cursor = ""
         self._keys: set[str] = set()
         self._inbox: deque[list[Change]] = deque()
@@ -72,13 +74,18 @@ class Mirror:
 
     def _fetch(self) -> None:
         listing = self._client.changes(self._cursor)
-        listed = [
-            Change(one.key, None if one.rejected else one.read(), one.node) for one in listing.resources
-        ]
+        listed = [self._read(resource) for resource in listing.resources]
         keys = {change.key for change in listed}
         gone = self._keys - keys if listing.complete else self._keys.intersection(listing.removed)
         self._keys -= gone
         self._keys |= keys
-        self._cursor = listing.cursor
+        self._cursor, self.namespaced = listing.cursor, listing.namespaced
         if gone or listed:
             self._inbox.append([*(Change(key, None) for key in sorted(gone)), *listed])
+
+    def _read(self, resource: Resource) -> Change:
+        """A run for one namespace must not see, and so cannot decide, what a wider gateway has elsewhere."""
+        entity = resource.read()
+        owner = entity.name if entity.kind is Kind.TENANT else entity.tenant
+        in_scope = entity.kind is Kind.NODE or self._tenant in (None, owner)
+        return Change(resource.key, entity if in_scope and not resource.rejected else None, resource.node)

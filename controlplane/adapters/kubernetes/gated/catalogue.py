@@ -64,13 +64,14 @@ class Catalogue:
             cursor = f"{self._epoch}-{len(self._log)}"
             if epoch != self._epoch or not place.isdecimal():
                 everything = [one for space in self._resources.values() for one in space.values()]
-                return Listing(cursor=cursor, complete=True, resources=everything)
+                return Listing(cursor=cursor, complete=True, resources=everything, namespaced=True)
             found = {key: self._resources.get(space, {}).get(key) for space, key in self._log[int(place) :]}
             return Listing(
                 cursor=cursor,
                 complete=False,
                 resources=[one for one in found.values() if one],
                 removed=[key for key, one in found.items() if one is None],
+                namespaced=True,
             )
 
     def _keep_up(self) -> None:
