@@ -2,19 +2,9 @@
 
 from typing import Literal, NamedTuple
 
+from controlplane.contracts.experiments import OutcomeName
+
 Basis = Literal["measured", "modelled"]
-OutcomeName = Literal[
-    "good_share",
-    "on_time_share",
-    "fairness",
-    "latency_p50",
-    "latency_p95",
-    "latency_p99",
-    "allocated_core_hours",
-    "used_core_hours",
-    "cost",
-    "energy_kwh",
-]
 
 
 class Outcome(NamedTuple):
@@ -26,10 +16,18 @@ class Outcome(NamedTuple):
     def show(self, value: float | None) -> str:
         if value is None:
             return "unavailable"
-        return f"{value:.3%}" if self.unit == "share" else f"{value:,.4g} {self.unit}".strip()
+        return f"{value:.3%}" if self.unit == "share" else f"{_figure(value)} {self.unit}".strip()
 
     def show_gain(self, gain: float) -> str:
-        return f"{100 * gain:+.3f} points" if self.unit == "share" else f"{gain:+,.3g} {self.unit}".strip()
+        unit, scale = ("points", 100) if self.unit == "share" else (self.unit, 1)
+        return f"{'+' if gain > 0 else ''}{_figure(scale * gain, 3)} {unit}".strip()
+
+    def show_range(self, low: float, high: float) -> str:
+        return f"{self.show_gain(low).split()[0]} to {self.show_gain(high).split()[0]}"
+
+
+def _figure(value: float, digits: int = 4) -> str:
+    return f"{value:,.0f}" if abs(value) >= 10**digits - 1 else f"{value + 0.0:.{digits}g}"
 
 
 OUTCOMES: dict[OutcomeName, Outcome] = {

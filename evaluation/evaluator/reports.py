@@ -4,7 +4,9 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from evaluation.evaluator.outcomes import Basis, OutcomeName
+from controlplane.contracts.experiments import OutcomeName
+from evaluation.evaluator.outcomes import Basis
+from evaluation.evaluator.seal import Seal
 
 Verdict = Literal["accepted", "rejected", "inconclusive"]
 Arm = Literal["candidate", "baseline"]
@@ -133,6 +135,17 @@ class Assessment(Report, frozen=True, kw_only=True):
     comparisons: tuple[Comparison, ...]  # the primary outcome first, then the guards
     doubts: tuple[str, ...] = ()
     responses: tuple[FaultResponse, ...] = ()
+    files: dict[str, str] = {}  # the SHA-256 of each ledger and accounting file behind it
+
+
+class Attempt(Report, frozen=True, kw_only=True):
+    """A measured run. It is recorded when it begins, and again with its seal when it ends."""
+
+    KIND = "attempt"
+    registration: str
+    arm: Arm
+    seed: int
+    seal: Seal | None = None
 
 
 class Contribution(Report, frozen=True, kw_only=True):

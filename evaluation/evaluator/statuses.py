@@ -1,0 +1,29 @@
+"""What a ledger's status says of a request. Only a status that is known to mean success can be good."""
+
+import re
+from collections.abc import Collection
+from enum import IntEnum
+
+
+class Fate(IntEnum):
+    ANSWERED = 0
+    REJECTED = 1
+    FAILED = 2
+    UNFINISHED = 3
+
+
+_WORDS = {
+    Fate.ANSWERED: r"(2\d\d|304)(\b.*)?|2xx|ok|okay|success(ful)?|succeeded|good|done|completed?|served",
+    Fate.REJECTED: r"(429|503)(\b.*)?|.*(reject|refus|denied|shed|throttl|drop|limit|exhaust).*",
+    Fate.UNFINISHED: r"|.*(time.?out|timed|unfinished|pending|running|flight|queued|lost|cancel|abandon).*",
+    Fate.FAILED: r"-?\d+(\b.*)?|\dxx|.*(fail|err|abort|reset|unavailable|not.sent|expired).*",
+}
+
+
+def fate_of(status: str, good: Collection[str] = ()) -> Fate | None:
+    """None for a word that is not known. `good` has the user's own words for success."""
+    word = status.casefold()
+    if word in (one.strip().casefold() for one in good):
+        return Fate.ANSWERED
+    word = re.sub(r"^http[\s_-]*", "", word)
+    return next((fate for fate, words in _WORDS.items() if re.fullmatch(words, word)), None)

@@ -1,0 +1,1 @@
+"""Training the optional ranker, promoting it and rolling it back."""
