@@ -1,3 +1,4 @@
+from controlplane.adapters.prometheus.history import History, open_window, read_history
 from controlplane.contracts.comparison import Comparison
 from controlplane.contracts.options.replay import Options
 from controlplane.models import Run
@@ -10,8 +11,14 @@ from workers.job import Job
 
 
 def execute(job: Job, options: Options) -> Comparison:
-    trace = load_trace(options.trace)
-    replay = Replay(trace, options, stored_rules(options.policies))
+    if options.trace is None:
+        job.progress(0, "Reading from Prometheus")
+        with open_window(options, own_address=job.run.foreground) as window:
+            history = read_history(window, options, options.workload)
+    else:
+        history = History(load_trace(options.trace), options.resolved())
+    trace = history.trace
+    replay = Replay(trace, history.settings, stored_rules(options.policies))
     job.update(
         name=trace.name if job.run.name == options.label else job.run.name,
         source=Run.Source.SYNTHETIC if trace.synthetic else Run.Source.REPLAY,
