@@ -18,6 +18,7 @@ class Trace:
     notes: tuple[str, ...] = ()  # what the reader understood or assumed, for the user to check
     synthetic: bool = False
     replicas: Series | None = None  # what really ran in each step, where the source knows
+    timezone: str = "UTC"  # whose clock the daily pattern follows
 
     @property
     def duration(self) -> float:

@@ -58,6 +58,7 @@ def save_trace(trace: Trace) -> Artifact:
         "steps": len(trace.rates),
         "notes": list(trace.notes),
         "synthetic": trace.synthetic,
+        "timezone": trace.timezone,
         "data_digest": trace.digest,
     }
     namesakes = Artifact.objects.filter(kind=TRACE, name=trace.name[:300]).defer("content")
@@ -81,4 +82,5 @@ def load_trace(artifact_id: int) -> Trace:
         tuple(about["notes"]),
         about["synthetic"],
         arrays.get("replicas"),
+        about.get("timezone", "UTC"),
     )

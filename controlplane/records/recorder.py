@@ -17,7 +17,8 @@ from controlplane.policy.board import Board
 from controlplane.policy.situation import Situation
 from controlplane.records.journal import STEP_FIELDS, entry_row
 from controlplane.records.runs import StoppedError, held
-from controlplane.records.status import SeriesSampler, open_incidents, save_statuses
+from controlplane.records.sampler import SeriesSampler
+from controlplane.records.status import open_incidents, save_statuses
 from controlplane.records.times import moment
 from controlplane.records.wakeups import announce
 

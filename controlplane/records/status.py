@@ -1,37 +1,17 @@
-"""Each service's present state and time series, read off the controller's board."""
+"""Each service's present state, read off the controller's board."""
 
-from array import array
 from collections.abc import Iterator
-from math import nan
-
-import numpy as np
-from django.db import transaction
 
 from controlplane.contracts.actions import Scale
 from controlplane.contracts.cycles import Outcome
 from controlplane.contracts.entities import Service
 from controlplane.contracts.ownership import Role
 from controlplane.contracts.proposals import Hold, Proposal
-from controlplane.models import Run, SeriesChunk, ServiceStatus
+from controlplane.models import Run, ServiceStatus
 from controlplane.policy.board import Board
 from controlplane.policy.situation import Situation
-from controlplane.records.series import chunk, save_chunks
 from controlplane.records.times import moment
 
-COLUMNS = (
-    "demand",
-    "served",
-    "capacity",
-    "replicas",
-    "ready",
-    "advised",
-    "forecast_low",
-    "forecast_median",
-    "forecast_high",
-    "latency",
-)
-SAMPLE_EVERY = 14.5  # a little under the usual tick, so that jitter skips none
-OPEN_CHUNK_ROWS = 240
 Attention = ServiceStatus.Attention
 _STATUS_FIELDS = [
     field.name for field in ServiceStatus._meta.fields if field.name not in ("id", "run", "service")
@@ -99,7 +79,7 @@ def _status(
         reason=_reason_for_size(service, board),
         replicas=service.replicas,
         ready=service.ready,
-        advised=_replicas(advice),
+        advised=replicas_of(advice),
         demand=usage and usage.demand,
         capacity=service.ready * service.pod_capacity,
         unit=service.unit,
@@ -142,62 +122,5 @@ def _reason_for_size(service: Service, board: Board) -> str:
     return " ".join([*standing, *(hold.reason for hold in board.holds.get(seat, ()))])
 
 
-def _replicas(advice: Proposal | None) -> int | None:
+def replicas_of(advice: Proposal | None) -> int | None:
     return advice.action.replicas if advice and isinstance(advice.action, Scale) else None
-
-
-class SeriesSampler:
-    """Keeps each service's open chunk in memory, and saves it again as it grows."""
-
-    def __init__(self, run: Run, policy: str) -> None:
-        self._run, self._policy = run, policy
-        self._open: dict[str, tuple[array[float], array[float]]] = {}
-        self._full: list[SeriesChunk] = []
-        self._sampled_at = self._saved_at = float("-inf")
-
-    def sample(self, situation: Situation, board: Board) -> None:
-        now = situation.snapshot.at
-        if now - self._sampled_at < SAMPLE_EVERY:
-            return
-        self._sampled_at = now
-        advice = advised_scales(board)
-        for name, service in situation.snapshot.services.items():
-            if name not in self._open:
-                self._open[name] = (array("d"), array("f"))
-            times, values = self._open[name]
-            times.append(now)
-            values.extend(_sample(service, situation, _replicas(advice.get(name))))
-            if len(times) == OPEN_CHUNK_ROWS:
-                self._full.append(self._chunk(name))
-                del self._open[name]
-
-    def save(self) -> None:
-        if self._saved_at == self._sampled_at:
-            return
-        save_chunks([*self._full, *map(self._chunk, self._open)])
-        transaction.on_commit(self._saved)
-
-    def _saved(self) -> None:
-        self._full.clear()
-        self._saved_at = self._sampled_at
-        self._open = {name: kept for name, kept in self._open.items() if kept[0][-1] == self._sampled_at}
-
-    def _chunk(self, name: str) -> SeriesChunk:
-        times, values = self._open[name]
-        columns = np.array(values).reshape(-1, len(COLUMNS)).T
-        return chunk(self._run, self._policy, name, np.array(times), dict(zip(COLUMNS, columns, strict=True)))
-
-
-def _sample(service: Service, situation: Situation, advised: int | None) -> tuple[float, ...]:
-    usage, forecast = service.measured(situation.snapshot.at), situation.forecasts.get(service.name)
-    demand = nan if usage is None or usage.demand is None else usage.demand
-    return (
-        demand,
-        nan if usage is None or usage.served_share is None else demand * usage.served_share,
-        service.ready * service.pod_capacity,
-        service.replicas,
-        service.ready,
-        service.replicas if advised is None else advised,
-        *((forecast.low, forecast.median, forecast.high) if forecast else (nan, nan, nan)),
-        nan if usage is None or usage.latency is None else usage.latency,
-    )

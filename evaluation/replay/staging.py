@@ -44,6 +44,7 @@ def set_stage(trace: Trace, settings: ReplaySettings) -> tuple[Stage, list[str]]
         slo=settings.slo / 100,
         min_replicas=settings.min_replicas,
         max_replicas=most,
+        timezone=trace.timezone,
     )
     return stage, assumed + _limits_of(stage)
 

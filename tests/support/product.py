@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import signal
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -52,11 +53,14 @@ class Product:
 
     @contextmanager
     def process(self, *arguments, **popen):
-        process = subprocess.Popen(self.command(*arguments), env=self.env, **popen)
+        process = subprocess.Popen(
+            self.command(*arguments), env=self.env, **popen | {"start_new_session": True}
+        )
         try:
             yield process
         finally:
-            process.kill()
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)  # a worker's pool too
             process.wait()
 
     @contextmanager
