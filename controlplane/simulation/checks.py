@@ -82,6 +82,8 @@ def _fits(where: str, spec: ServiceSpec | RequestSpec | TaskSpec, scenario: Scen
 def _service(where: str, spec: ServiceSpec) -> Problems:
     if spec.min_replicas > spec.max_replicas:
         yield f"{where}.min_replicas", f"{spec.min_replicas} is above max_replicas, {spec.max_replicas}"
+    if spec.load.rates and spec.load.rate is not None:
+        yield f"{where}.load", "give rate or rates, not both"
     if spec.latency > spec.latency_slo:
         yield f"{where}.latency", "it is above latency_slo"
     for field, size, bounds in (

@@ -44,7 +44,7 @@ class Group(Spec, frozen=True, kw_only=True):
 class NodeSpec(Group, frozen=True, kw_only=True):
     zone: str = ""
     cpu: Cores = 8.0
-    memory: Capacity = 32 * GIB
+    memory: Capacity = 32.0 * GIB
     labels: dict[str, str] = {}
     taints: tuple[str, ...] = ()
 
@@ -73,11 +73,11 @@ class Spike(Spec, frozen=True, kw_only=True):
 
 
 class Load(Spec, frozen=True, kw_only=True):
-    rate: Amount = 100.0  # requests a second
+    rate: Amount | None = None  # requests a second; 100 if neither this nor `rates` is given
     rates: tuple[Amount, ...] = ()  # in place of `rate`: one for each step, repeated when they run out
     step: Span = 60.0
     swing: Share = 0.0  # of a wave around the rate
-    period: Span = DAY
+    period: Span = float(DAY)
     peak_at: Seconds = 0.0
     noise: Share = 0.03
     spikes: tuple[Spike, ...] = ()
@@ -97,7 +97,7 @@ class ServiceSpec(Group, frozen=True, kw_only=True):
     latency_slo: Span = 0.5
     queue: Seconds = 1.0  # the longest wait before a request is dropped
     cpu: Cores = 1.0
-    memory: Capacity = 512 * MIB
+    memory: Capacity = 512.0 * MIB
     cpu_used: Cores | None = None  # by a pod at `pod_rps`; None: 80% of `cpu`
     memory_used: Bytes | None = None  # None: 60% of `memory`
     cpu_bounds: tuple[Cores, Cores] | None = None
@@ -149,7 +149,7 @@ class Scenario(Spec, frozen=True, kw_only=True):
     version: Count = 1  # raise it when the numbers change
     synthetic: bool = True  # False when the work comes from a recorded trace
     shows: Showcase | None = None
-    duration: Span = HOUR
+    duration: Span = float(HOUR)
     tick: Span = 15.0
     history: Seconds = 0.0  # of load before the start, which the forecasts learn from
     seed: Annotated[int, Meta(ge=0, lt=2**32)] = 0

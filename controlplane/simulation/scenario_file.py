@@ -138,6 +138,8 @@ class _Reader:
             if name not in types and name != kind.tag_field:
                 close = difflib.get_close_matches(name, types, 1)
                 hint = f"did you mean {close[0]}?" if close else f"the fields are {', '.join(types)}"
+                if key[:1].isdigit():  # within braces, a comma ends the value before it
+                    hint = "write numbers with a decimal point and without commas"
                 raise _error(value, where, f"unknown field; {hint}")
             if name in types and not value.tag.endswith(":null"):
                 found[name] = self.read(value, types[name], where)

@@ -27,7 +27,7 @@ def offered_rates(scenario: Scenario, service: ServiceSpec) -> tuple[Series, Ser
     """Requests a second in each tick of the history, and in each tick of the run."""
     load, past = service.load, round(scenario.history / scenario.tick)
     elapsed = np.arange(-past, scenario.ticks) * scenario.tick
-    rates = np.full(len(elapsed), float(load.rate))
+    rates = np.full(len(elapsed), 100.0 if load.rate is None else float(load.rate))
     if load.rates:
         rates = np.take(
             np.array(load.rates, float), ((elapsed - elapsed[0]) // load.step).astype(int) % len(load.rates)

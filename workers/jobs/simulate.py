@@ -52,13 +52,14 @@ def execute(job: Job, options: Options) -> SimulationResult:
     simulation.controller.recorders = [recorder]
 
     simulator, events = simulation.simulator, _fault_events(simulation)
+    speed = 0 if job.run.foreground and job.run.attempts > 1 else options.speed  # --resume wants the result
     began, first = time.monotonic(), simulator.now
     while not simulator.finished:
         while events and events[-1][0] <= simulator.now:
             recorder.event(*events.pop())
         simulation.step()
-        if options.speed:
-            job.stopping.wait((simulator.now - first) / options.speed - (time.monotonic() - began))
+        if speed:
+            job.stopping.wait((simulator.now - first) / speed - (time.monotonic() - began))
         job.progress(simulator.state.tick / scenario.ticks, "Simulating")
     recorder.flush()
     job.update(prediction=simulation.controller.predictor.report())

@@ -5,7 +5,7 @@ soonest. Smaller requests may pass one that does not fit, but only so often: the
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from controlplane.contracts.actions import Admit, Queue, Reject
 from controlplane.contracts.capacity import SLACK
@@ -94,12 +94,9 @@ class Admission:
         snapshot, now = situation.snapshot, situation.snapshot.at
         if pod := displaced(snapshot, since=now - OVERDUE_AFTER):
             return None, f"Room is being kept for {pod.name}, which is admitted and has no node."
-        fronts: list[tuple[TenantQueue, Request]] = []
-        for queue in pool.queues.values():
-            if head := next(self.in_line(situation, queue), None):
-                if queue.head != head.name:
-                    queue.head, queue.head_since, queue.admitted_before_head = head.name, now, pool.admitted
-                fronts.append((queue, head))
+        fronts = [
+            (queue, head) for queue in pool.queues.values() if (head := self._head(situation, pool, queue))
+        ]
         held_back = set()
         for queue, head in sorted(
             fronts, key=lambda front: (front[0].head_since, front[0].admitted_before_head)
@@ -112,19 +109,35 @@ class Admission:
             waited = f"has been first in its queue for {format_duration(now - queue.head_since)}"
             if not obstacle(snapshot, head):
                 return head, f"It {waited}, so it goes next."
-            if worth_waiting_for(snapshot, head):
-                if not over_own_ceiling(snapshot, head):
-                    return None, f"Room is being kept for {head.name}, which {waited}."
+            if not worth_waiting_for(snapshot, head):
+                queue.parked.add(head.name)
+            elif over_own_ceiling(snapshot, head):
                 held_back.add(head.tenant)
+            else:
+                return None, f"Room is being kept for {head.name}, which {waited}."
         return self._fairest(situation, [front for front in fronts if front[1].tenant not in held_back])
+
+    def _head(self, situation: Situation, pool: Pool, queue: TenantQueue) -> Request | None:
+        if queue.parked:
+            former = situation.snapshot.requests.get(queue.head)
+            if former is None or former.state is RequestState.ADMITTED:
+                queue.parked.clear()
+        head = next((one for one in self.in_line(situation, queue) if one.name not in queue.parked), None)
+        if head is None:
+            queue.parked.clear()
+            head = next(self.in_line(situation, queue), None)
+        if head and head.name != queue.head:
+            queue.head, queue.head_since = head.name, situation.snapshot.at
+            queue.admitted_before_head = pool.admitted
+        return head
 
     def _fairest(
         self, situation: Situation, fronts: list[tuple[TenantQueue, Request]]
     ) -> tuple[Request | None, str]:
         snapshot = situation.snapshot
         fronts.sort(key=lambda front: (_share(snapshot, front[1]), self.due(front[1]), front[1].name))
-        for queue, _ in fronts:
-            for request in islice(self.in_line(situation, queue), LOOKAHEAD):
+        for queue, head in fronts:
+            for request in chain(islice(self.in_line(situation, queue), LOOKAHEAD), [head]):
                 if not obstacle(snapshot, request, headroom=True):
                     tenant = snapshot.tenants[request.tenant]
                     return request, (
@@ -138,6 +151,8 @@ class Admission:
         return self.open(situation, (name for _, name in queue.tickets))
 
     def _judge(self, situation: Situation, request: Request) -> Sequence[Opinion]:
+        if request.mode in (Mode.PAUSED, Mode.PROTECTED):
+            return [Hold(reason=f"{request.name} is {request.mode}.")]
         if reason := self.hopeless(situation.snapshot, request):
             return [situation.propose(self.role, Reject(request.name), request, reason, score=0.2)]
         if request.mode is Mode.CONTROL or request.tenant not in situation.snapshot.tenants:

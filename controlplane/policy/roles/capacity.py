@@ -81,7 +81,7 @@ class Capacity:
             since, peak = now, need
         peak = max(peak, need)
         self._spare[name] = since, peak
-        cpu = max(_with_margin(peak), math.floor(envelope.cpu * (1 - LARGEST_CUT)))
+        cpu = max(_with_margin(peak), envelope.cpu * (1 - LARGEST_CUT) // 1)
         if now - since < SPARE_FOR or cpu >= envelope.cpu:
             return Hold(reason=f"{account} The rest has not been spare for long.")
         if not situation.guards.proven_healthy(envelope.key):

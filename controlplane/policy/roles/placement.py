@@ -12,7 +12,14 @@ from controlplane.contracts.feasibility import may_disrupt, may_evict
 from controlplane.contracts.ownership import Role
 from controlplane.contracts.proposals import Advice, Hold, Opinion
 from controlplane.contracts.snapshot import Changes, Snapshot
-from controlplane.policy.roles.signs import BUSY_NODE, LIKELY, failure_risk, node_load, present_need
+from controlplane.policy.roles.signs import (
+    BUSY_NODE,
+    LIKELY,
+    disrupted_since,
+    failure_risk,
+    node_load,
+    present_need,
+)
 from controlplane.policy.situation import Situation
 
 ENOUGH_CANDIDATES = 24  # sound nodes to compare, so that a choice costs the same in a cluster of any size
@@ -98,12 +105,9 @@ class Placement:
 
     def _hindrance(self, situation: Situation, service: Service, pod: Replica, cause: Advice) -> Hold | None:
         now, name = situation.snapshot.at, service.name
-        if (
-            name in self._leaving
-            and situation.guards.last_disruption.get(service.key) == self._leaving[name][1]
-        ):
+        if name in self._leaving and disrupted_since(situation, service, self._leaving[name][1]):
             self._left[name] = self._leaving.pop(name)
-        if name in self._left:
+        if name in self._left and pod.ready:
             move, at = self._left[name]
             if pod.node == move.source and pod.started_at >= at - 1 and now - at < RETURN_BACKOFF:
                 wait = format_duration(at + RETURN_BACKOFF - now)

@@ -17,6 +17,7 @@ class TenantQueue:
     head: str = ""
     head_since: float = math.inf
     admitted_before_head: int = 0  # the pool's count when this head came to the front
+    parked: set[str] = field(default_factory=set)  # no wait would help them now, so the next one is the head
 
 
 @dataclass(slots=True)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from controlplane.contracts.actions import MIB, Resize
 from controlplane.contracts.capacity import SLACK, cpu_room
-from controlplane.contracts.durations import DAY
+from controlplane.contracts.durations import DAY, HOUR
 from controlplane.contracts.entities import Service
 from controlplane.contracts.feasibility import MAX_RESIZE_FACTOR, may_add_memory, may_disrupt, may_shrink
 from controlplane.contracts.ownership import Role
 from controlplane.contracts.proposals import Advice, Hold, Opinion
 from controlplane.policy.roles.rightsizing import UsageHistory
-from controlplane.policy.roles.signs import LIKELY, coming_need
+from controlplane.policy.roles.signs import LIKELY, coming_need, disrupted_since
 from controlplane.policy.situation import Situation
 
 OOM_FACTOR, OOM_LEAST = 1.5, 100 * MIB
@@ -23,10 +23,10 @@ class Resizer:
     def __init__(self) -> None:
         self._histories: dict[str, UsageHistory] = {}
         self._proposed: dict[str, tuple[Resize, float]] = {}
-        self._undone_at: dict[str, float] = {}
+        self._undone: dict[str, tuple[int, float]] = {}  # how often in a row, and when last
 
     def forget(self, name: str) -> None:
-        for memory in (self._histories, self._proposed, self._undone_at):
+        for memory in (self._histories, self._proposed, self._undone):
             memory.pop(name, None)
 
     def consider(self, situation: Situation, service: Service, needs: Sequence[Advice]) -> Opinion | None:
@@ -38,24 +38,28 @@ class Resizer:
         if service.short_of_memory(now):
             history.note_kill(service.memory)
         if self._was_undone(situation, service):
-            reason = (
-                "Its size did not change after the last resize. Something else sets it, so resizing stops."
-            )
+            reason = "Resizes have not changed its size. Something else sets it, so resizing rests."
             return Hold(reason=reason, service=name, incident="resize-undone")
         if needs:
             return self._add_memory(situation, service, needs)
         return self._right_size(situation, service, history) if usage and service.replicas else None
 
     def _was_undone(self, situation: Situation, service: Service) -> bool:
+        """One resize that leaves no trace may be a lost write. From the second, the wait doubles."""
         now, name = situation.snapshot.at, service.name
         if name in self._proposed:
             resize, at = self._proposed[name]
-            written = situation.guards.last_disruption.get(service.key) == at
-            if not written or not may_disrupt(service, now, situation.guards):
+            sent = disrupted_since(situation, service, at)
+            if (service.cpu, service.memory) != (resize.cpu_before, resize.memory_before):
+                if not situation.guards.cooldown_left(service, now):  # it held
+                    del self._proposed[name]
+                    self._undone.pop(name, None)
+            elif not sent or not situation.guards.cooldown_left(service, now):
                 del self._proposed[name]
-                if written and (service.cpu, service.memory) == (resize.cpu_before, resize.memory_before):
-                    self._undone_at[name] = now
-        return now - self._undone_at.get(name, -math.inf) < DAY
+                if sent:
+                    self._undone[name] = self._undone.get(name, (0, now))[0] + 1, now
+        times, at = self._undone.get(name, (0, now))
+        return times > 1 and now - at < min(DAY, HOUR * 2 ** (times - 2))
 
     def _add_memory(self, situation: Situation, service: Service, needs: Sequence[Advice]) -> Opinion:
         cause, size = needs[0].reason, f"{service.memory / MIB:.0f} MiB"
@@ -131,7 +135,7 @@ def _worth(size: float, target: float) -> bool:
 
 
 def _step(size: float, target: float, bounds: tuple[float, float], unit: float) -> float:
-    rounded = round(math.ceil(target / unit - SLACK) * unit, 6)
+    rounded = round(math.ceil(target / unit - SLACK) * float(unit), 6)
     least, most = max(size / MAX_RESIZE_FACTOR, bounds[0]), min(size * MAX_RESIZE_FACTOR, bounds[1])
     return max(min(size, least), min(rounded, max(size, most)))
 

@@ -9,15 +9,19 @@ from collections import deque
 from dataclasses import dataclass, field
 from itertools import islice
 
+import numpy as np
+
 from controlplane.contracts.capacity import fewest_replicas
 from controlplane.contracts.durations import DAY, MINUTE, WEEK
 from controlplane.contracts.entities import Service, Usage
 
 WINDOW = 5 * MINUTE
+CPU_HALF_LIFE = DAY
 FULL_AT = 0.8  # of its CPU request
-CPU_QUANTILE, CPU_MARGIN, MEMORY_MARGIN = 0.98, 1.05, 1.15
+CPU_QUANTILE, CPU_MARGIN, MEMORY_MARGIN = 0.98, 1.05, 1.12
 TELLING_LOAD = 0.3  # below this share of a pod's capacity, idle use says little about a full pod
 FULL_POD_WINDOWS = 6
+KILL_MARGIN = 1.2  # a pod that was killed needed more than it had
 
 
 @dataclass(slots=True)
@@ -38,6 +42,7 @@ class UsageHistory:
     total_cpu: float = 0.0
     memory: float = 0.0
     full_pod_cpu: float = 0.0
+    size: float = 0.0  # the CPU request at which that was learnt
 
     @property
     def has_seen_a_day(self) -> bool:
@@ -54,6 +59,10 @@ class UsageHistory:
         if not self.windows or usage.at - self.windows[-1].start >= WINDOW:
             self._sum_up(usage.at)
             self.windows.append(Window(usage.at))
+        if service.cpu != self.size:  # pods of another size may have been throttled
+            self.size, self.full_pod_cpu = service.cpu, 0.0
+            for window in self.windows:
+                window.cpu_sum = window.load_sum = 0.0
         window = self.windows[-1]
         window.memory = max(window.memory, usage.memory or 0.0)
         settled = service.ready == service.replicas > 0 and not (service.rolling_out or usage.doubted)
@@ -71,9 +80,9 @@ class UsageHistory:
 
     def note_kill(self, memory: float) -> None:
         """A pod may die before any sample, so the kill itself says that this much was not enough."""
+        self.memory = max(self.memory, memory * KILL_MARGIN)
         if self.windows:
-            self.windows[-1].memory = max(self.windows[-1].memory, memory)
-        self.memory = max(self.memory, memory)
+            self.windows[-1].memory = max(self.windows[-1].memory, memory * KILL_MARGIN)
 
     def cpu_target(self, service: Service) -> float:
         fewest = max(1, fewest_replicas(service))
@@ -92,8 +101,11 @@ class UsageHistory:
     def _sum_up(self, now: float) -> None:
         while self.windows and now - self.windows[0].start > WEEK:
             self.windows.popleft()
-        cpu = [window.total_cpu for window in self.windows if window.total_cpu]
-        self.total_cpu = sorted(cpu)[int(CPU_QUANTILE * len(cpu))] if cpu else 0.0
+        self.total_cpu = 0.0
+        if measured := [window for window in self.windows if window.total_cpu]:
+            cpu = np.array([window.total_cpu for window in measured])
+            weights = 0.5 ** ((now - np.array([window.start for window in measured])) / CPU_HALF_LIFE)
+            self.total_cpu = float(np.quantile(cpu, CPU_QUANTILE, weights=weights, method="inverted_cdf"))
         self.memory = max([window.memory for window in self.windows], default=0.0)
         telling = list(
             islice((window for window in reversed(self.windows) if window.load_sum), DAY // WINDOW)

@@ -1,6 +1,7 @@
 """Whether there is room for a batch request: now, or once the work that was admitted has ended."""
 
 from collections.abc import Iterator
+from itertools import accumulate
 
 from msgspec.structs import replace
 
@@ -16,15 +17,18 @@ def obstacle(snapshot: Snapshot, request: Request, headroom: bool = False) -> st
     room, cause = cpu_room(snapshot, request.tenant)
     if request.cpu > room + SLACK:
         return f"It needs {request.cpu:g} cores, and {cause} leaves {room:g}."
+    if request.needs_placement and not any(homes(snapshot, request)):
+        return "No node has room for it."
     tenant = snapshot.tenants[request.tenant]
     envelope = snapshot.envelopes.get(tenant.envelope or "")
     unreserved = request.cpu - max(0.0, tenant.reserved_cpu - tenant.allocated_cpu)
     if headroom and envelope and unreserved > 0:
-        free = envelope.max_cpu - envelope.committed_cpu - envelope.headroom * envelope.allocated_cpu
-        if unreserved > free + SLACK:
+        kept = envelope.headroom * envelope.allocated_cpu
+        on_paper = unreserved + kept <= envelope.max_cpu - envelope.committed_cpu + SLACK
+        if not on_paper or (
+            request.needs_placement and kept and not _nodes_have(snapshot, request.cpu + kept)
+        ):
             return "It would take the headroom that services need to grow."
-    if request.needs_placement and not any(homes(snapshot, request)):
-        return "No node has room for it."
     return None
 
 
@@ -58,6 +62,14 @@ def worth_waiting_for(snapshot: Snapshot, request: Request) -> bool:
         if envelope.allocated_cpu + envelope.reserved_cpu - unused + request.cpu > envelope.max_cpu + SLACK:
             return False
     return bool(admitted) and (not request.needs_placement or _fits_later(snapshot, request))
+
+
+def _nodes_have(snapshot: Snapshot, cpu: float) -> bool:
+    """The provider's maximum also counts nodes that are lost, or are set aside by a taint."""
+    free = (
+        node.cpu - node.allocated_cpu for node in snapshot.nodes.values() if node.ready and not node.taints
+    )
+    return any(total + SLACK >= cpu for total in accumulate(free))
 
 
 def _fits_later(snapshot: Snapshot, work: Request | WaitingPod) -> bool:

@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 from controlplane.contracts.entities import MAX_METRIC_AGE, Node, Replica, Service
+from controlplane.contracts.proposals import PROPOSAL_LIFETIME
 from controlplane.policy.situation import Situation
 
 LIKELY = 0.5  # a predicted chance from which a role acts on a risk
@@ -65,3 +66,9 @@ def coming_need(situation: Situation, service: Service) -> float:
 def too_slow(service: Service, now: float) -> bool:
     usage = service.measured(now)
     return bool(usage and usage.latency and service.latency_slo and usage.latency > service.latency_slo)
+
+
+def disrupted_since(situation: Situation, service: Service, proposed_at: float) -> bool:
+    """Whether a disruption was sent while a proposal of that moment stood, and so was likely that one."""
+    sent_at = situation.guards.last_disruption.get(service.key)
+    return sent_at is not None and 0 <= sent_at - proposed_at <= PROPOSAL_LIFETIME

@@ -6,11 +6,11 @@ nodes:
   - {name: east, count: 4, zone: east}
   - {name: west, count: 4, zone: west}
   - {name: north, count: 3, zone: north}
-  - {name: sandbox, zone: north, labels: {pool: sandbox}}
+  - {name: gpu, count: 2, zone: north, labels: {pool: gpu}, taints: [gpu]}
 tenants:
   - {name: shop, weight: 2, reserved_cpu: 12}
   - {name: media, cpu_limit: 40}
-  - {name: research, budget: 2.4}
+  - {name: research, budget: 3.2}
   - {name: finance, weight: 2}
 services:
   - name: storefront
@@ -25,9 +25,21 @@ services:
   - {name: checkout, tenant: shop, min_replicas: 2, load: {rate: 200}}
   - {name: search, tenant: shop, min_replicas: 2, load: {rate: 250}, memory_bounds: [256Mi, 2Gi]}
   - {name: thumbnails, tenant: media, min_replicas: 2, load: {rate: 200}}
-  - {name: encoder, tenant: media, max_replicas: 1, load: {rate: 10}, node_labels: {pool: sandbox}}
+  - name: ranking
+    tenant: shop
+    min_replicas: 4
+    max_replicas: 4
+    load: {rate: 140}
+    node_labels: {pool: gpu}
+    tolerations: [gpu]
+  - name: encoder
+    tenant: media
+    max_replicas: 1
+    load: {rate: 10}
+    node_labels: {pool: gpu}
+    tolerations: [gpu]
 requests:
-  - {name: sweep, tenant: research, at: 10m, count: 70, every: 2s, cpu: 4, duration: 10m}
+  - {name: sweep, tenant: research, at: 10m, count: 90, every: 2s, cpu: 2, duration: 20m}
   - {name: report, tenant: finance, at: 12m, count: 18, every: 5m, cpu: 2, duration: 4m, deadline: 12m}
   - {name: oversized, tenant: media, at: 20m, cpu: 6, duration: 30m, deadline: 10m}
 dags:
@@ -52,7 +64,7 @@ faults:
   - {kind: memory-leak, at: 30m, duration: 30m, service: thumbnails, per_minute: 10Mi}
   - {kind: price-spike, at: 35m, duration: 15m, factor: 3}
   - {kind: lost-reply, at: 55m, duration: 10m, share: 0.4}
-  - {kind: noisy-neighbour, at: 70m, duration: 25m, service: encoder, cpu: 10}
+  - {kind: noisy-neighbour, at: 70m, duration: 30m, service: encoder, cpu: 16}
   - {kind: metric-outage, at: 66m, duration: 4m}
   - {kind: node-loss, at: 85m, duration: 10m, node: north-1}
   - {kind: cascade, at: 105m, duration: 10m, nodes: [east-1, east-2], every: 2m, warning: 5m}
