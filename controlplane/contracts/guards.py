@@ -86,6 +86,8 @@ class Guards:
     def _forget(self, key: str) -> None:
         for memory in (self.healthy, self.changed_in, self.last_write, self.last_disruption, self.restarts):
             memory.pop(key, None)
+        for attempt in [attempt for attempt in self.retry_at if attempt[0] == key]:
+            del self.retry_at[attempt]
 
 
 def _healthy_service_at(service: Service, now: float) -> float | None:

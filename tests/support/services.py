@@ -23,6 +23,9 @@ class Server:
         self._process.send_signal(signal.SIGINT)
         self._process.wait()
 
+    def signal(self, number):
+        self._process.send_signal(number)
+
     @contextmanager
     def running(self):
         self.start()
