@@ -173,7 +173,10 @@ class Cluster:
         return done.stdout
 
     def audit(self, namespace=None):
-        """Requests by the HPA and by every identity that the tests made. Their writes have a `requestObject`."""
+        """Requests by the HPA and by every identity that the tests made.
+
+        Their writes have a `requestObject`.
+        """
         lines = (self.folder / "audit.log").read_text().split("\n")[:-1]  # the last may be half written
         wanted = f'"namespace":"{namespace}"' if namespace else ""
         events = (json.loads(line) for line in lines if wanted in line)

@@ -61,14 +61,29 @@ class Kubelets:
         containers = [{**first, "ready": ready, **container_status}, *others]
         self._set_status(pod, conditions=_readiness(ready), containerStatuses=containers)
 
-    def crash(self, pod, reason="OOMKilled", restarts=1):
-        ended = {"terminated": {"exitCode": 137, "reason": reason, "finishedAt": stamp()}}
+    def crash(self, pod, reason="OOMKilled", restarts=1, at=None):
+        ended = {"terminated": {"exitCode": 137, "reason": reason, "finishedAt": stamp(at)}}
         waiting = {"running": None, "waiting": {"reason": "CrashLoopBackOff"}}
         self.set_ready(pod, False, restartCount=restarts, lastState=ended, state=waiting, started=False)
 
     def finish(self, pod, succeeded=True):
         self._stopped(pod)
         self._set_status(pod, phase="Succeeded" if succeeded else "Failed", conditions=_readiness(False))
+
+    def has_settled(self, pod):
+        """Whether nothing more is about to happen to a pod, as it was read from the API."""
+        meta, status = pod["metadata"], pod["status"]
+        if not pod["spec"].get("nodeName"):
+            return bool(status.get("conditions"))  # the scheduler has given up on it
+        waits = meta.get("annotations", {}).get(STARTUP) == "never"
+        seen = (
+            self.pods.get(_key(pod), {}).get("metadata", {}).get("resourceVersion") == meta["resourceVersion"]
+        )
+        return (
+            seen
+            and "deletionTimestamp" not in meta
+            and (waits or status.get("observedGeneration") == meta["generation"])
+        )
 
     def _watch(self):
         path = f"{self.api.server}{url('pods')}?watch=1&fieldSelector=spec.nodeName!%3D"

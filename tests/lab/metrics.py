@@ -17,8 +17,9 @@ ROOT = f"/apis/{VERSION}"
 class Metrics(Server):
     """Pods are grouped by their `app` label. A group with no entry in `load` has no samples.
 
-    `load[namespace, app]` is the cores that the group's running pods share evenly. It may instead be a function
-    from those pods to `{pod name: cores}` or `{pod name: {container: (cores, bytes)}}`, called on each request.
+    `load[namespace, app]` is the cores that the group's running pods share evenly. It may instead be a
+    function from those pods to `{pod name: cores}` or `{pod name: {container: (cores, bytes)}}`, called on
+    each request.
     """
 
     def __init__(self, cluster, kubelets):

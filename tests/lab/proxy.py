@@ -17,7 +17,7 @@ class Fate(Enum):
 
 
 class Proxy(Server):
-    """Use `cluster.kubeconfig(user, server=proxy.url)`. `rule(request)` gives each request its Fate, or a reply.
+    """Use `cluster.kubeconfig(user, server=proxy.url)`. `rule(request)` gives a Fate, or a reply.
 
     A request has `command`, `path` and `body`. A reply is `(status, bytes)`.
     While `silent` is set, watches stay open and deliver nothing.

@@ -1,7 +1,7 @@
 """The Kubernetes API as raw JSON. Every call has a timeout, and none is ever repeated.
 
-The official client reads the kubeconfig and refreshes credentials. Its generated calls are not used: they resend
-a write after a lost reply, and building their models costs many times more than the fields we need.
+The official client reads the kubeconfig and refreshes credentials. Its generated calls are not used: they
+resend a write after a lost reply, and building their models costs many times more than the fields we need.
 """
 
 from collections.abc import Iterator

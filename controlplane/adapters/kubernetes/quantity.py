@@ -1,4 +1,7 @@
-"""Kubernetes quantities. The server respells them (1.5Gi comes back as 1536Mi), so only numbers are compared."""
+"""Kubernetes quantities.
+
+The server respells them (1.5Gi comes back as 1536Mi), so only numbers are compared.
+"""
 
 import math
 from functools import lru_cache

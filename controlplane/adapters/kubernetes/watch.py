@@ -45,7 +45,7 @@ class _Failure(Part, frozen=True):
 
 
 class Watch(Generic[T]):
-    """With `optional`, a kind that the cluster lacks, or that we may not read, counts as having no objects."""
+    """With `optional`, a kind that the cluster lacks, or that we may not read, has no objects."""
 
     def __init__(
         self,

@@ -76,10 +76,14 @@ def workload_of(labels: Mapping[str, str], namespace: str | None) -> Key | None:
 
 
 def read(
-    prometheus: Prometheus, query: str, namespace: str | None, join: Callable[[Iterable[float]], float] = sum
+    prometheus: Prometheus,
+    query: str,
+    namespace: str | None,
+    at: float,
+    join: Callable[[Iterable[float]], float],
 ) -> Reading:
     """A workload with no finite value is left out: it is missing, and not zero."""
-    answer = prometheus.query(query)
+    answer = prometheus.query(query, at)
     found: dict[Key | None, list[float]] = defaultdict(list)
     for series in answer.series:
         found[workload_of(series.labels, namespace)].append(series.last)

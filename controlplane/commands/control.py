@@ -1,0 +1,47 @@
+import logging
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from controlplane.commands._shared import build, json_option, options_of, print_json, user_name
+from controlplane.contracts.options.control import Options
+
+
+@click.command()
+@options_of(Options)
+@json_option
+def command(as_json: bool, **values: Any) -> None:
+    """Advise on a Kubernetes cluster, or control it, until stopped.
+
+    Nothing is written without --apply, and then only to Deployments that are annotated with
+    cloud-orchestrator/mode: control. `serve` shows the same decisions in the dashboard.
+
+    \b
+    Example:
+      cloud-orchestrator control --kubeconfig ~/.kube/config --namespace shop
+      cloud-orchestrator control --in-cluster --prometheus http://prometheus:9090 --apply
+    """
+    for name in ("kubeconfig", "actuator_kubeconfig"):  # the stored run should name the file from anywhere
+        values[name] = values[name] and str(Path(values[name]).expanduser().absolute())
+    options = build(Options, values)
+
+    from controlplane.config.startup import open_database
+
+    open_database()
+    from workers.job import run_here
+    from workers.live_loop import log
+
+    handler = logging.StreamHandler(sys.stderr if as_json else sys.stdout)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the Leases are handed over at once
+    with suppress(KeyboardInterrupt):
+        run = run_here(options, by=user_name())
+        if as_json:
+            print_json({"run": run.pk, **(run.result or {})})

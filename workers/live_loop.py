@@ -1,0 +1,106 @@
+"""One tick of a live run: take in the cluster, let the controller act, and tell of what is not working."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from controlplane.adapters.kubernetes.live import LiveCluster
+from controlplane.contracts.cycles import Cycle, Outcome
+from controlplane.contracts.proposals import Proposal
+from controlplane.execution.controller import Controller
+from controlplane.policy.board import Board
+from controlplane.policy.situation import Situation
+
+LEARNING_A_TICK = 0.5  # seconds, so that a thousand histories delay no scale-up for long
+log = logging.getLogger(__name__)
+
+
+class Tell(Protocol):
+    def __call__(self, at: float, kind: str, text: str, service: str = "") -> None: ...
+
+
+class LiveLoop:
+    """`cluster` is None for a run that has only a gateway."""
+
+    def __init__(
+        self,
+        controller: Controller,
+        cluster: LiveCluster | None,
+        listeners: Sequence[Tell] = (),
+        stands_by: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self.controller, self.cluster = controller, cluster
+        self._listeners, self._stands_by = listeners, stands_by
+        self._troubles: dict[str, str] = {}
+
+    def tick(self) -> None:
+        controller, cluster = self.controller, self.cluster
+        if cluster:
+            cluster.before_tick(self._stands_by())
+        controller.tick()
+        if cluster:
+            for service, done in cluster.after_tick(controller.situation.snapshot, self._may_write):
+                self._tell("resize", done, service)
+            self._learn(cluster)
+            self._report(cluster.troubles())
+
+    def wait(self, interval: float) -> None:
+        """Until the next measurements are in. A source that hangs only makes it a little longer."""
+        if self.cluster:
+            self.cluster.signals.pods.arrived.wait(1.25 * interval)
+            self.cluster.signals.pods.arrived.clear()
+        else:
+            time.sleep(interval)
+
+    def _may_write(self) -> bool:
+        return self.controller.guards.may_write and not self.controller.journal.store.hindrance()
+
+    def _learn(self, cluster: LiveCluster) -> None:
+        until, services = time.monotonic() + LEARNING_A_TICK, self.controller.situation.snapshot.services
+        for service, trace in cluster.history.take(services) if cluster.history else ():
+            self.controller.predictor.learn(service, trace)
+            if time.monotonic() > until:
+                break
+
+    def _report(self, troubles: dict[str, str]) -> None:
+        for source in troubles.keys() - self._troubles.keys():
+            self._tell("source-failed", troubles[source])
+        for source in self._troubles.keys() - troubles.keys():
+            self._tell("source-restored", f"The {source} can be read again.")
+        self._troubles = troubles
+
+    def _tell(self, kind: str, text: str, service: str = "") -> None:
+        for listener in self._listeners:
+            listener(self.controller.situation.snapshot.at, kind, text, service)
+
+
+class Narrator:
+    """Logs each write and each piece of advice, for whoever runs the loop in a terminal or a pod."""
+
+    def __init__(self) -> None:
+        self._state: tuple[int, str | None] | None = None
+        self._notes: set[tuple[str, str]] = set()
+
+    def cycle(self, cycle: Cycle) -> None:
+        for verdict in cycle.verdicts:
+            if not isinstance(proposal := verdict.opinion, Proposal):
+                continue
+            if verdict.outcome is Outcome.SELECTED and cycle.entry:
+                step = cycle.entry.steps[-1]
+                log.info("%s: %s. %s %s", step.state, proposal.action, proposal.reason, step.detail)
+            elif verdict.outcome is Outcome.ADVISED:
+                log.info("advice: %s. %s %s", proposal.action, proposal.reason, verdict.reason)
+
+    def tick(self, situation: Situation, board: Board) -> None:
+        services = situation.snapshot.services.values()
+        if (state := (len(services), situation.guards.halted)) != self._state:
+            self._state = state
+            log.info("Watching %d Deployments. %s", state[0], state[1] or "")
+        notes = {(service.name, note) for service in services for note in service.notes}
+        for name, note in sorted(notes - self._notes):
+            log.info("note: %s: %s", name, note)
+        self._notes = notes
+
+    def event(self, at: float, kind: str, text: str, service: str = "") -> None:
+        log.info("%s: %s", kind, text)
