@@ -9,6 +9,9 @@ from controlplane.adapters.tables import Table
 @dataclass(frozen=True)
 class Layout:
     title: str
+    credit: str
+    cores: int  # of the largest machine; the traces give sizes as shares of it
+    gibibytes: int
     columns: str  # in the publisher's order
     row: str  # what a row looks like, with its cells joined by spaces
 
@@ -17,25 +20,31 @@ class Layout:
         return self.columns.split()
 
 
+_GOOGLE = ("Google cluster-usage traces, CC BY 4.0.", 32, 128)
+_ALIBABA = ("Alibaba Cluster Trace Program, for research and study.", 96, 512)
 _NUMBER = r"[-\d.,eE+]*"
 GOOGLE_EVENTS = Layout(
     "Google 2011 task events",
+    *_GOOGLE,
     "time missing job index machine event user scheduling_class priority cpu memory disk spread",
     rf"\d+ \d? \d+ \d+ \d* [0-8] \S* [0-3]? \d\d?( {_NUMBER}){{3}} [01]?",
 )
 GOOGLE_USAGE = Layout(
     "Google 2011 task usage",
+    *_GOOGLE,
     "start end job index machine cpu memory assigned_memory unmapped_cache cache max_memory disk_time disk "
     "max_cpu max_disk_time cpi mai",
     rf"\d+ \d+ \d+ \d+ \d+( {_NUMBER}){{14,15}}",
 )
 ALIBABA_MACHINES = Layout(
     "Alibaba 2018 machine usage",
+    *_ALIBABA,
     "machine time cpu memory memory_bandwidth cache_misses net_in net_out disk",
     rf"m_\d+( {_NUMBER}){{8}}",
 )
 ALIBABA_TASKS = Layout(
     "Alibaba 2018 batch tasks",
+    *_ALIBABA,
     "task instances job type status start end cpu memory",
     rf"\S+ {_NUMBER} j_\d+ \S* [A-Za-z]+( {_NUMBER}){{4}}",
 )
