@@ -10,12 +10,11 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.proposals import Hold
 from controlplane.contracts.replay import ReplaySettings
 from controlplane.contracts.reward import DEFAULTS, Reading, Thresholds, reward
 from controlplane.contracts.trace import Trace
 from controlplane.simulation.replay import TICK
-from evaluation.environments.autoscaler.plant import Plant, SimulatedPlant, synthetic_trace
+from evaluation.environments.autoscaler.plant import Plant, SimulatedPlant, Wish, synthetic_trace
 from evaluation.environments.autoscaler.senses import CHANGES, STEP, Observation, Senses, read, step_is_over
 
 Vector = NDArray[np.float32]
@@ -34,7 +33,7 @@ class K8sAutoscalerEnv(gymnasium.Env[Vector, int]):
         target_cpu, target_memory: The best range of usage in percent, in place of that in `thresholds`.
         trace: A file or a `Trace` to simulate. None is a synthetic load.
         pod_rps, startup: As in a replay.
-        cluster: A `LiveCluster`, to steer in place of the simulation.
+        cluster: A `LiveDeployment`, to steer in place of the simulation.
     """
 
     def __init__(
@@ -135,18 +134,10 @@ class K8sAutoscalerEnv(gymnasium.Env[Vector, int]):
 
     def _propose(self, change: int) -> str | None:
         """Returns why the change was not made, or None."""
-        controller, steering = self.plant.controller, self.plant.steering
         self._senses.scaled_at = self._now
-        replicas = controller.situation.snapshot.services[steering.service].replicas
-        room = self.max_replicas - replicas if change > 0 else replicas - self.min_replicas
-        if room <= 0:
-            return f"The count stays within {self.min_replicas} to {self.max_replicas}."
-        steering.wish = replicas + max(-room, min(room, change))
-        if controller.step():
-            return None
-        if isinstance(steering.answer, Hold):
-            return steering.answer.reason
-        return next((verdict.reason for verdict in controller.board.standing_proposals()), None)
+        self.plant.steering.wish = Wish(change, self.min_replicas, self.max_replicas)
+        self.plant.controller.step()
+        return self.plant.steering.refusal
 
     def _settle(self, first_wait: float) -> Reading:
         began = self._now

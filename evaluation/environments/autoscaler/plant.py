@@ -6,16 +6,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from controlplane.contracts.backend import Backend
+from controlplane.contracts.cycles import Cycle
 from controlplane.contracts.durations import DAY, HOUR
+from controlplane.contracts.journal import WriteState
 from controlplane.contracts.ownership import Role
-from controlplane.contracts.proposals import Opinion
+from controlplane.contracts.proposals import Hold, Opinion
 from controlplane.contracts.replay import ReplaySettings
 from controlplane.contracts.snapshot import Changes, Snapshot
 from controlplane.contracts.trace import Trace
 from controlplane.execution.controller import Controller
+from controlplane.policy.board import Board
 from controlplane.policy.replicas import Plan
 from controlplane.policy.roles.scaling import scale
 from controlplane.policy.situation import Situation
@@ -26,15 +31,21 @@ from evaluation.replay.staging import set_stage
 FIRST_SIZE = (0.8, 2.5)  # times what the load needs, so that episodes begin both short and oversized
 
 
+class Wish(NamedTuple):
+    change: int
+    fewest: int
+    most: int
+
+
 class Steering:
-    """Role D for one service. It proposes a wish once, and nothing of its own."""
+    """Role D for one service, and the cycle's recorder. It proposes a wish once, and nothing of its own."""
 
     role = Role.SIZING
 
     def __init__(self, service: str) -> None:
         self.service = service
-        self.wish: int | None = None
-        self.answer: Opinion | None = None  # the proposal, or why the guards allow none
+        self.wish: Wish | None = None
+        self.refusal: str | None = None  # why the last wish was not carried out
 
     def subjects(self, snapshot: Snapshot, changed: Changes) -> Iterable[str]:
         return (self.service,)
@@ -43,8 +54,28 @@ class Steering:
         wish, self.wish = self.wish, None
         if wish is None or (service := situation.snapshot.services.get(subject)) is None:
             return ()
-        self.answer = scale(situation, service, Plan(wish, "A learning agent chose this count."))
-        return (self.answer,)
+        room = wish.most - service.replicas if wish.change > 0 else service.replicas - wish.fewest
+        if room <= 0:
+            self.refusal = f"The count stays within {wish.fewest} to {wish.most}."
+            return ()
+        wanted = service.replicas + max(-room, min(room, wish.change))
+        answer = scale(situation, service, Plan(wanted, "A learning agent chose this count."))
+        self.refusal = answer.reason if isinstance(answer, Hold) else None
+        return (answer,)
+
+    def cycle(self, cycle: Cycle) -> None:
+        if cycle.entry is None:
+            self.refusal = cycle.verdicts[-1].reason if cycle.verdicts else self.refusal
+        elif cycle.entry.state is not WriteState.VERIFIED:
+            self.refusal = f"The write is {cycle.entry.state}. {cycle.entry.steps[-1].detail}"
+
+    def tick(self, situation: Situation, board: Board) -> None:
+        """Only cycles are of interest."""
+
+    def controller(self, backend: Backend, may_write: bool, **options: Any) -> Controller:
+        return Controller(
+            backend, [self], may_write=may_write, predictor=NoForecasts(), recorders=[self], **options
+        )
 
 
 class NoForecasts(Predictor):
@@ -89,13 +120,7 @@ class SimulatedPlant(Plant):
         self._backend = ReplayBackend(
             replace(stage, start=stage.start + first * TICK, rates=rates, initial=initial)
         )
-        self.controller = Controller(
-            self._backend,
-            [self.steering],
-            may_write=True,
-            predictor=NoForecasts(),
-            new_id=lambda: str(next(ids)),
-        )
+        self.controller = self.steering.controller(self._backend, True, new_id=lambda: str(next(ids)))
         self.wait(TICK)
 
     def wait(self, seconds: float) -> None:

@@ -1,0 +1,1 @@
+"""AIOpsLab's metric, trace and result files."""

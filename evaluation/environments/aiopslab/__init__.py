@@ -1,0 +1,1 @@
+"""An agent that speaks AIOpsLab's turn protocol, and a stand-in for AIOpsLab over our simulator."""
