@@ -61,7 +61,8 @@ def parse_scenario(text: str | bytes) -> Scenario:
         root = yaml.compose(text, yaml.CSafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(f"line {line}: this is not valid YAML: {error.problem}") from None
+        hint = ", such as a tab or a backtick" if "cannot start any token" in str(error.problem) else ""
+        raise InputError(f"line {line}: this is not valid YAML: {error.problem}{hint}") from None
     except yaml.YAMLError:
         raise InputError("this is not UTF-8 or UTF-16 text") from None
     if root is None:

@@ -18,6 +18,7 @@ from controlplane.records.recorder import RunRecorder
 from controlplane.simulation.outcomes import fault_spans
 from controlplane.simulation.run import Simulation
 from controlplane.simulation.scenario_file import scenario_for
+from evaluation.ranking.promotion import promoted_ranker
 from workers.job import Job
 
 
@@ -44,6 +45,7 @@ def execute(job: Job, options: Options) -> SimulationResult:
         scenario,
         baselines=[Role(role) for role in options.baseline],
         hpa=HpaSpec(options.hpa_target) if options.policy == "hpa" else None,
+        ranker=promoted_ranker(),
         store=recorder.store,
         id_prefix=f"run{job.run.pk}",
     )

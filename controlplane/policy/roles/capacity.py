@@ -90,7 +90,8 @@ class Capacity:
         return situation.propose(self.role, action, envelope, f"{account} The rest is spare.", score=0.2)
 
     def _read(self, situation: Situation) -> None:
-        snapshot, tenants = situation.snapshot, {}
+        snapshot = situation.snapshot
+        tenants: dict[str, None] = {}
         for kind, name in self._unread:
             entity = snapshot.tables[kind].get(name)
             if kind is Kind.TENANT:

@@ -161,7 +161,9 @@ class Placement:
             node = nodes.get(candidate)
             if node is None or (leaving and leaving.node == candidate):
                 continue
-            if problem := misfit(node, pod.cpu, pod.memory, pod.constraints, service and service.name):
+            if problem := misfit(
+                node, pod.cpu, pod.memory, pod.constraints, service.name if service else None
+            ):
                 misfits[problem] += 1
                 continue
             ranked = self.cost(situation, node, pod, kin), candidate

@@ -12,15 +12,22 @@ from controlplane.contracts.proposals import Hold, Opinion
 from controlplane.contracts.snapshot import Changes, Snapshot
 from controlplane.policy.situation import Situation
 
+Shape = list[tuple[str, tuple[str, ...], float | None]]  # each task's name, dependencies and duration
+
 
 class Workflow:
     role = Role.WORKFLOW
+
+    def __init__(self) -> None:
+        self._plans: dict[str, tuple[Shape, dict[str, tuple[float, int]]]] = {}
 
     def subjects(self, snapshot: Snapshot, changed: Changes) -> Iterable[str]:
         return changed.get(Kind.DAG, ())
 
     def consider(self, situation: Situation, subject: str) -> Sequence[Opinion]:
         dag = situation.snapshot.dags.get(subject)
+        if dag is None:
+            self._plans.pop(subject, None)
         if dag is None or all(task.state is not TaskState.WAITING for task in dag.tasks):
             return ()
         if not dag.accepted:
@@ -41,7 +48,10 @@ class Workflow:
 
     def dispatch(self, situation: Situation, dag: Dag, ready: Sequence[Task]) -> Opinion:
         """The longest remaining chain decides when a DAG ends, so its head goes first."""
-        chains = _chains(dag.tasks)
+        shape = [(task.name, task.after, task.duration) for task in dag.tasks]
+        if dag.name not in self._plans or self._plans[dag.name][0] != shape:
+            self._plans[dag.name] = shape, _chains(dag.tasks)
+        chains = self._plans[dag.name][1]
         task = max(ready, key=lambda task: chains.get(task.name, (0.0, 0)))
         seconds, length = chains.get(task.name, (0.0, 1))
         score = 0.4
