@@ -4,12 +4,17 @@ import os
 import warnings
 from typing import Any
 
+from django.conf import settings
 from django.core.asgi import get_asgi_application
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "controlplane.config.settings")
 # WhiteNoise works under ASGI, and warns that it does.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
-_pages = get_asgi_application()
+# Django spools a whole body to disk before it looks at it, so the limit must come first.
+_pages = RequestBodyLimitMiddleware(get_asgi_application(), max_body_size=settings.MAX_UPLOAD_BYTES)
+
+from dashboard.live import application as _sockets  # noqa: E402 (it needs Django to be set up)
 
 
 async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
@@ -20,4 +25,4 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
 
         await environments(scope, receive, send)
     else:
-        await _pages(scope, receive, send)
+        await (_sockets if scope["type"] == "websocket" else _pages)(scope, receive, send)

@@ -1,0 +1,81 @@
+"""One row for each cycle, which opens to its whole story, and the proposals and events behind them."""
+
+from typing import Any
+
+from django.db.models import Case, Q, QuerySet, When
+
+from controlplane.contracts.cycles import Outcome
+from controlplane.contracts.ownership import CHARTERS
+from controlplane.models import Decision, Event, Run
+from dashboard import queries
+from dashboard.views.page import Address, view
+
+SHOWN = {
+    "": "Everything",
+    "actions": "Actions",
+    "troubled": "Failed or unresolved",
+    "events": "Events",
+    "proposals": "Proposals",
+}
+STORY_PROPOSALS = 40
+
+
+@view("decisions")
+def decisions(address: Address, run: Run) -> dict[str, Any]:
+    listing_proposals = address["show"] == "proposals"
+    key = "id" if listing_proposals else "seq"
+    tables = [_proposals(address, run)] if listing_proposals else _timeline(address, run)
+    page = queries.newest(tables, key, address["before"])
+    for row in page.rows:
+        row.key, row.is_event = getattr(row, key), isinstance(row, Event)
+        if isinstance(row, Decision) and row.seq in address.open:
+            row.story = _story(row)  # type: ignore[attr-defined]
+    newer = {f"{key}__gte": address["before"]}
+    return {
+        "shown": SHOWN,
+        "charters": CHARTERS,
+        "outcomes": list(Outcome),
+        "rows": page,
+        "has_newer": address["before"] and any(table.filter(**newer).exists() for table in tables),
+    }
+
+
+def _given(address: Address, *names: str) -> Q:
+    return Q(**{name: address[name] for name in names if address[name]})
+
+
+def _between(address: Address, run: Run) -> Q:
+    since, until = address.period(run.data_at)
+    return Q(**{lookup: at for lookup, at in (("at__gte", since), ("at__lte", until)) if at})
+
+
+def _proposals(address: Address, run: Run) -> QuerySet[Any]:
+    wanted = _given(address, "service", "role", "outcome") & _between(address, run)
+    return run.proposals.filter(wanted).select_related("decision")
+
+
+def _timeline(address: Address, run: Run) -> list[QuerySet[Any]]:
+    events = run.events.filter(_given(address, "service"), _between(address, run))
+    if address["show"] == "events":
+        return [events]
+    cycles: QuerySet[Decision] = run.decisions.all()
+    if address["show"] == "troubled":  # from the journal's side, where they are few
+        cycles = Decision.objects.filter(entry__in=run.journal.filter(state__in=queries.TROUBLED))
+    elif address["show"] == "actions" and not (address["service"] or address["role"]):
+        cycles = cycles.filter(code="selected")
+    period = queries.seq_range(run, *address.period(run.data_at))
+    cycles = cycles.filter(period, _given(address, "service", "role")).select_related("entry")
+    return [cycles] if address["show"] or address["role"] else [cycles, events]
+
+
+def _story(decision: Decision) -> dict[str, Any]:
+    winner_first = Case(When(outcome=Outcome.SELECTED, then=0), default=1)
+    proposals = list(decision.proposals.order_by(winner_first, "id")[:STORY_PROPOSALS])
+    cited = proposals[0].body.get("parents") if proposals and isinstance(proposals[0].body, dict) else None
+    advice = decision.run.proposals.filter(ref__in=cited[:STORY_PROPOSALS] if isinstance(cited, list) else [])
+    return {
+        "proposals": proposals,
+        "left_out": decision.proposals.count() - len(proposals),
+        "advice": [one for one in advice[:STORY_PROPOSALS] if one not in proposals],
+        "raw": {"decision": decision.pk, "proposals": [one.body for one in proposals]},
+    }
