@@ -12,7 +12,7 @@ from tests.support.traffic import write_traffic
 
 class Installed(Product):
     def command(self, *arguments):
-        # -S and -P keep the checkout out of sight: only the unpacked wheel and the dependencies are importable.
+        # -S and -P hide the checkout: only the unpacked wheel and the dependencies can be imported.
         return [sys.executable, "-S", "-P", "-m", "controlplane", *map(str, arguments)]
 
 
