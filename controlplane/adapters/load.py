@@ -33,11 +33,12 @@ class Target:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Poisson arrivals at a rate that is constant within each step. One seed gives one schedule."""
+    """Arrivals at a rate that is constant within each step. One seed gives one schedule."""
 
     rates: Sequence[float]
     step: float
     seed: int
+    even: bool = False  # evenly spaced from a random phase, and not a Poisson process
 
     @property
     def planned(self) -> int:
@@ -46,10 +47,16 @@ class Schedule:
     def __iter__(self) -> Iterator[float]:
         random = np.random.default_rng(self.seed)
         for index, count in enumerate(self._counts(random)):
-            yield from ((index + np.sort(random.random(count))) * self.step).tolist()
+            within = (
+                (np.arange(count) + random.random()) / count if self.even else np.sort(random.random(count))
+            )
+            yield from ((index + within) * self.step).tolist()
 
     def _counts(self, random: np.random.Generator) -> NDArray[np.int64]:
-        return random.poisson(np.multiply(self.rates, self.step))
+        expected = np.multiply(self.rates, self.step)
+        if self.even:  # fractions carry over, so that a rate below one a step still sends its requests
+            return np.diff((np.cumsum(expected) + random.random()).astype(np.int64), prepend=0)
+        return random.poisson(expected)
 
 
 class Generator:

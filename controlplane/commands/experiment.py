@@ -260,6 +260,7 @@ def _traffic(path: Path, values: dict[str, Any]) -> "Played":
         synthetic=trace.synthetic,
         step=step,
         rates=rates,
+        even=playback.even,
         latency_slo=latency_objective(values["latency_slo"]),
         timeout=timeout_of(playback),
         cpu_price=values["cpu_price"],

@@ -43,7 +43,7 @@ def command(trace: Path, url: str, ledger: Path, seed: int, tenant: str, as_json
     playback, target = build(Playback, values), target_from(url, values)
     timeout = timeout_of(playback)
     rates, step = rates_to_play(trace_from(trace, values), playback)
-    file = LedgerFile(ledger, Schedule(rates, step, seed), tenant)
+    file = LedgerFile(ledger, Schedule(rates, step, seed, playback.even), tenant)
     length = format_duration(len(rates) * step)
     click.echo(
         f"Offering {file.planned:,} requests over {length}, up to {max(rates):.4g} a second.", err=True

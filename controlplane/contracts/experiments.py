@@ -77,4 +77,5 @@ class Playback(msgspec.Struct, frozen=True, kw_only=True):
         Annotated[float, Meta(gt=0, le=1e6)] | None,
         Meta(description="Scale the rates so that the highest is this many requests a second."),
     ] = None
+    even: Annotated[bool, Meta(description="Space requests evenly, and not as a Poisson process.")] = False
     timeout: Annotated[str, Meta(description="After this long a request counts as unfinished.")] = "10s"

@@ -48,6 +48,7 @@ class Played(Report, frozen=True, kw_only=True, tag="played"):
     synthetic: bool
     step: float
     rates: tuple[float, ...]  # requests a second, as played
+    even: bool = False
     latency_slo: float
     timeout: float
     cpu_price: float | None = None

@@ -14,7 +14,7 @@ class Fate(IntEnum):
 
 _WORDS = {
     Fate.ANSWERED: r"(2\d\d|304)(\b.*)?|2xx|ok|okay|success(ful)?|succeeded|good|done|completed?|served",
-    Fate.REJECTED: r"(429|503)(\b.*)?|.*(reject|refus|denied|shed|throttl|drop|limit|exhaust).*",
+    Fate.REJECTED: r"(429|503)(\b.*)?|.*(reject|refus|denied|(?<![a-z])shed|throttl|drop|limit|exhaust).*",
     Fate.UNFINISHED: r"|.*(time.?out|timed|unfinished|pending|running|flight|queued|lost|cancel|abandon).*",
     Fate.FAILED: r"-?\d+(\b.*)?|\dxx|.*(fail|err|abort|reset|unavailable|not.sent|expired).*",
 }

@@ -53,7 +53,9 @@ def play_run(
         store.require_open(name)
         if (arm, seed) in _attempts(registration):
             raise InputError(f"the {arm}'s run with seed {seed} has been played, and a run is played once")
-        ledger = LedgerFile(ledger_path(folder, arm, seed), Schedule(workload.rates, workload.step, seed))
+        ledger = LedgerFile(
+            ledger_path(folder, arm, seed), Schedule(workload.rates, workload.step, seed, workload.even)
+        )
         store.keep(attempt, name, "measured", f"The {arm}'s run with seed {seed} began.")
     seal = play(ledger, target, workload.timeout, progress)
     ended = f"The {arm}'s run with seed {seed} ended, after {seal.offered:,} requests."
