@@ -54,10 +54,10 @@ def command(path: Path | None, test_on: Path | None, as_json: bool, **values: An
                 f"Stopped, and saved as {saved.name}. To go on, add --start-from {saved.name}", err=True
             )
         raise
-    if as_json:
-        print_json({"run": run.pk, **run.result})
-        return
     result = msgspec.convert(run.result, TrainingResult)
+    if as_json:
+        print_json({"run": run.pk, **msgspec.to_builtins(result)})
+        return
     click.echo(
         f"Trained {result.policy} for {result.steps:,} steps. Mean reward a step on {result.tested_on}:"
     )

@@ -33,9 +33,10 @@ class Design(Record, frozen=True, kw_only=True):
 
 def features(observation: ArrayLike, max_replicas: int) -> NDArray[np.float32]:
     """From -1 to 1, so that a network never meets a value far beyond those it learnt from."""
-    shares = np.asarray(observation, np.float32) / _HIGHEST
+    shares: NDArray[np.float32] = np.asarray(observation, np.float32) / _HIGHEST
     shares[4] /= max_replicas
-    return np.minimum(shares, 1, out=shares)
+    np.minimum(shares, 1, out=shares)
+    return shares
 
 
 @dataclass(frozen=True)

@@ -87,9 +87,9 @@ class K8sAutoscalerEnv(gymnasium.Env[Vector, int]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Vector, dict[str, Any]]:
         super().reset(seed=seed)
-        self.plant.begin(self.np_random)
-        self._senses = Senses(self.thresholds, self.max_replicas, self._now)
-        reading = self._read()
+        sight = self._sight = self.plant.begin(self.np_random)
+        self._senses = Senses(self.thresholds, self.max_replicas, sight.at)
+        reading = read(sight.service, sight.at)
         if reading.cpu is None or reading.memory is None:
             reading = self._settle(TICK)
         if not self._observe(reading):
@@ -106,7 +106,7 @@ class K8sAutoscalerEnv(gymnasium.Env[Vector, int]):
                 f"an action is 0 to {len(CHANGES) - 1}, for {CHANGES[0]} to +{CHANGES[-1]} replicas"
             )
         change = CHANGES[action]
-        refusal = self._propose(change) if change else None
+        refusal = self._propose(change)
         reading = self._settle(STEP)
         self._observe(reading)
         parts = reward(reading, change, self.thresholds)
@@ -122,34 +122,26 @@ class K8sAutoscalerEnv(gymnasium.Env[Vector, int]):
     def close(self) -> None:
         self.plant.close()
 
-    @property
-    def _now(self) -> float:
-        return self.plant.controller.situation.snapshot.at
-
-    def _read(self) -> Reading:
-        snapshot, name = self.plant.controller.situation.snapshot, self.plant.steering.service
-        if name not in snapshot.services:
-            raise InputError(f"there is no Deployment {name}")
-        return read(snapshot.services[name], snapshot.at)
-
     def _propose(self, change: int) -> str | None:
         """Returns why the change was not made, or None."""
-        self._senses.scaled_at = self._now
-        self.plant.steering.wish = Wish(change, self.min_replicas, self.max_replicas)
-        self.plant.controller.step()
-        return self.plant.steering.refusal
+        steering = self.plant.steering
+        if change:
+            self._senses.scaled_at = self._sight.at
+            steering.wish = Wish(change, self.min_replicas, self.max_replicas)
+        self.plant.control()  # with no wish too: the guards count healthy measurements
+        return steering.refusal if change else None
 
-    def _settle(self, first_wait: float) -> Reading:
-        began = self._now
-        self.plant.wait(first_wait)
-        while not step_is_over(reading := self._read(), self._now - began, self.timeout):
-            self.plant.wait(TICK)
-        return reading
+    def _settle(self, wait: float) -> Reading:
+        began = self._sight.at
+        while True:
+            sight = self._sight = self.plant.wait(wait)
+            reading, wait = read(sight.service, sight.at), TICK
+            if step_is_over(reading, sight.at - began, self.timeout):
+                return reading
 
     def _observe(self, reading: Reading) -> bool:
         """Without a measurement, the last observation stands."""
-        snapshot = self.plant.controller.situation.snapshot
-        if seen := self._senses.observe(reading, snapshot.at, snapshot.nodes.values()):
+        if seen := self._senses.observe(reading, self._sight.at, self._sight.nodes):
             self._seen: Observation = seen
         return seen is not None
 

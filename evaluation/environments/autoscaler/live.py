@@ -11,7 +11,7 @@ from controlplane.adapters.kubernetes.live import LiveCluster
 from controlplane.config.startup import open_database
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.options.control import Options
-from evaluation.environments.autoscaler.plant import Plant, Steering
+from evaluation.environments.autoscaler.plant import Plant, Sight, Steering
 
 LOOK_EVERY = 5.0  # seconds
 
@@ -40,23 +40,31 @@ class LiveDeployment(Plant):
             self._cluster = stack.enter_context(LiveCluster(settings, f"agent {new_holder()}", clock))
             store = DurableStore(self._cluster.scope)
             stack.callback(store.release)
-            self.controller = self.steering.controller(self._cluster.backend, settings.apply, store=store)
+            self._controller = self.steering.controller(self._cluster.backend, settings.apply, store=store)
             self._stack = stack.pop_all()
 
-    def begin(self, generator: np.random.Generator) -> None:
+    def begin(self, generator: np.random.Generator) -> Sight:
         """The Deployment keeps its count from one episode to the next."""
-        self._look()
+        self.control()
+        return self._sight()
 
-    def wait(self, seconds: float) -> None:
+    def control(self) -> None:
+        self._cluster.before_tick()
+        self._controller.tick()
+        self._cluster.backend.announce()
+
+    def wait(self, seconds: float) -> Sight:
         until = self._clock() + seconds
         while (left := until - self._clock()) > 0:
             self._sleep(min(left, LOOK_EVERY))
-            self._look()
+            self.control()
+        return self._sight()
 
     def close(self) -> None:
         self._stack.close()
 
-    def _look(self) -> None:
-        self._cluster.before_tick()
-        self.controller.tick()
-        self._cluster.backend.announce()
+    def _sight(self) -> Sight:
+        snapshot, name = self._controller.situation.snapshot, self.steering.service
+        if name not in snapshot.services:
+            raise InputError(f"there is no Deployment {name}")
+        return Sight(snapshot.at, snapshot.services[name], snapshot.nodes.values())

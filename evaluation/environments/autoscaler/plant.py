@@ -13,6 +13,7 @@ import numpy as np
 from controlplane.contracts.backend import Backend
 from controlplane.contracts.cycles import Cycle
 from controlplane.contracts.durations import DAY, HOUR
+from controlplane.contracts.entities import Node, Service
 from controlplane.contracts.journal import WriteState
 from controlplane.contracts.ownership import Role
 from controlplane.contracts.proposals import Hold, Opinion
@@ -83,17 +84,25 @@ class NoForecasts(Predictor):
         """An agent has only its nine observations."""
 
 
+class Sight(NamedTuple):
+    at: float
+    service: Service
+    nodes: Iterable[Node] = ()
+
+
 class Plant(ABC):
     steering: Steering
-    controller: Controller
 
     @abstractmethod
-    def begin(self, generator: np.random.Generator) -> None:
-        """Make ready for an episode, and observe."""
+    def begin(self, generator: np.random.Generator) -> Sight:
+        """Make ready for an episode."""
 
     @abstractmethod
-    def wait(self, seconds: float) -> None:
-        """Let time pass, and observe."""
+    def control(self) -> None:
+        """Run the cycle once, so that it hears the steering's wish."""
+
+    @abstractmethod
+    def wait(self, seconds: float) -> Sight: ...
 
     @abstractmethod
     def close(self) -> None: ...
@@ -110,7 +119,7 @@ class SimulatedPlant(Plant):
         early = known[known + self._ticks <= len(self.stage.rates)]
         self._starts = early if len(early) else known[:1]
 
-    def begin(self, generator: np.random.Generator) -> None:
+    def begin(self, generator: np.random.Generator) -> Sight:
         stage, first, ids = self.stage, int(generator.choice(self._starts)), count()
         rates = np.full(self._ticks, np.nan)  # the end of the trace looks like a gap
         stretch = stage.rates[first : first + self._ticks]
@@ -120,13 +129,17 @@ class SimulatedPlant(Plant):
         self._backend = ReplayBackend(
             replace(stage, start=stage.start + first * TICK, rates=rates, initial=initial)
         )
-        self.controller = self.steering.controller(self._backend, True, new_id=lambda: str(next(ids)))
-        self.wait(TICK)
+        self._controller = self.steering.controller(self._backend, True, new_id=lambda: str(next(ids)))
+        return self.wait(TICK)
 
-    def wait(self, seconds: float) -> None:
+    def control(self) -> None:
+        self._controller.tick(max_cycles=1)
+
+    def wait(self, seconds: float) -> Sight:
+        backend = self._backend
         for _ in range(int(seconds // TICK)):
-            self._backend.advance()
-        self.controller.tick()
+            backend.advance()
+        return Sight(backend.stage.start + TICK * backend.tick, backend.service)
 
     def close(self) -> None:
         """It holds nothing."""

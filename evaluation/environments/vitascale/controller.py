@@ -1,14 +1,19 @@
 """Our controller as a VitaScale agent: the ordinary cycle and guards, over nothing but the observations."""
 
+import math
+
 from msgspec.structs import replace
 
 from controlplane.contracts.actions import Scale
 from controlplane.contracts.backend import Finding, Operation, Proof, Receipt, Reply
 from controlplane.contracts.durations import MINUTE
 from controlplane.contracts.entities import Mode, Service, Tenant, Usage
+from controlplane.contracts.forecast import Forecast
 from controlplane.contracts.snapshot import Snapshot, World
 from controlplane.execution.controller import Controller
+from controlplane.policy.replicas import ObjectiveRule, Plan, ReplicaRule
 from controlplane.policy.roles import specialists
+from controlplane.policy.roles.signs import present_need
 from evaluation.environments.vitascale.episode import LARGEST_ACTION, Action, Observation
 from evaluation.environments.vitascale.tracks import FEWEST, INSTANCE_CAPACITY, MOST, Track
 
@@ -28,8 +33,6 @@ class FleetBackend:
 
     def see(self, seen: Observation) -> None:
         self.action, self._now = NOTHING, float(seen.timestamp * MINUTE)
-        # A measurement bears the time at which its step ends, and a bench track shows the step to come.
-        measured_at = self._now if self._track.full_day else self._now + MINUTE
         self._fleet = Service(
             name=NAME,
             tenant=NAME,
@@ -37,13 +40,13 @@ class FleetBackend:
             version=str(seen.timestamp),
             replicas=seen.instance_count,
             ready=seen.instance_count - (seen.starting_instances or 0),
-            min_replicas=FEWEST,
+            min_replicas=max(FEWEST, seen.instance_count - LARGEST_ACTION),
             max_replicas=min(MOST, seen.instance_count + LARGEST_ACTION),
             slo=OBJECTIVE,
             startup=self._track.startup * MINUTE,
             pod_capacity=INSTANCE_CAPACITY,
             unit="req/min",
-            usage=Usage(at=measured_at, demand=seen.current_load),
+            usage=Usage(at=self._now, demand=seen.current_load),
         )
 
     def observe(self) -> Snapshot:
@@ -68,12 +71,21 @@ class FleetBackend:
         return Receipt(Reply.REFUSED, "No write to this fleet is ever lost.")
 
 
+class KnownLoad:
+    """Role D's rule on a bench track. The coming load is shown and instances serve at once, so nothing is
+    left to forecast, and a margin would buy nothing."""
+
+    def plan(self, service: Service, forecast: Forecast | None, now: float) -> Plan:
+        return Plan(math.ceil(present_need(service, now)), "The coming step's load is known.")
+
+
 class ControllerAgent:
     """For one episode. Of the track it knows the rules (start-up delay and lag), and not the load."""
 
-    def __init__(self, track: Track) -> None:
+    def __init__(self, track: Track, rule: ReplicaRule | None = None) -> None:
+        rule = rule or (ObjectiveRule() if track.full_day else KnownLoad())
         self._backend = FleetBackend(track)
-        self.controller = Controller(self._backend, specialists(), may_write=True)
+        self.controller = Controller(self._backend, specialists(rule), may_write=True)
 
     def __call__(self, seen: Observation) -> Action:
         self._backend.see(seen)

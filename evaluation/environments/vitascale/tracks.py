@@ -87,26 +87,30 @@ def find_track(name: str) -> Track:
     return TRACKS[name]
 
 
+def _bell(minute: int, peak_hour: int, width: float) -> float:
+    return math.exp(-0.5 * ((minute / 60.0 - peak_hour) / width) ** 2)
+
+
+_BASE = [400 + _bell(minute, 14, 3) * 1400 + _bell(minute, 10, 2.5) * 800 for minute in range(MINUTES)]
+
+
 def day_demand(track: Track, generator: random.Random) -> list[float]:
     """Requests in each minute of the day."""
     lingers, height = track.tail
-    demand = []
-    for minute in range(MINUTES):
-        hour = minute / 60.0
-        base = (
-            400
-            + math.exp(-0.5 * ((hour - 14) / 3) ** 2) * 1400
-            + math.exp(-0.5 * ((hour - 10) / 2.5) ** 2) * 800
-        )
-        noise = generator.gauss(0, track.noise)
-        surge = generator.uniform(*track.burst_size) if minute in track.bursts else 0.0
-        for burst in track.bursts:
-            if burst < minute <= burst + lingers:
-                surge += (burst + lingers - minute) / lingers * height
-        if minute in track.aftermath:
-            surge += 500
+    bursts, tails = set(track.bursts), [0.0] * (MINUTES + lingers)
+    for burst in track.bursts:
+        for left in range(lingers):
+            tails[burst + lingers - left] += left / lingers * height
+    for minute in track.aftermath:
+        tails[minute] += 500
+    demand, gauss, sigma = [], generator.gauss, track.noise
+    for minute, base in enumerate(_BASE):
+        noise, surge = gauss(0, sigma), tails[minute]
+        if minute in bursts:
+            surge += generator.uniform(*track.burst_size)
+        load = base + noise + surge
         # The original counts the surge twice, and every published score depends on that.
-        demand.append(round(max(200.0, base + noise + surge), 1) + round(surge, 1))
+        demand.append((round(load, 1) if load > 200 else 200.0) + (surge and round(surge, 1)))
     return demand
 
 
@@ -119,14 +123,12 @@ def script(name: str, seed: int) -> Script:
     span = MINUTES // STEPS if track.full_day else 1
     windows = {minute // span for window in track.curriculum for minute in window}
     events = {minute // span: event for minute, event in track.events.items()}
-    # A step of two minutes takes the heavier one, so that no burst falls between steps.
+    if track.full_day:  # a step takes the heavier of its two minutes, so that no burst falls between steps
+        demand = [*map(max, demand[::2], demand[1::2])]
+    offered = [(load, round(load, 1)) for load in demand[: STEPS + 1]]
     loads = [
-        CURRICULUM_LOAD if step in windows else max(demand[step * span : (step + 1) * span])
-        for step in range(STEPS)
+        (CURRICULUM_LOAD, CURRICULUM_LOAD) if step in windows else offered[step] for step in range(STEPS)
     ]
-    # A day track shows the step just played. Before the first, that is the last minute of the night.
-    shown = [demand[-1], *loads] if track.full_day else demand[: STEPS + 1]
-    return Script(
-        [(load, round(load, 1), events.get(step), step in windows) for step, load in enumerate(loads)],
-        [(load, round(load, 1)) for load in shown],
-    )
+    steps = [(*load, events.get(step), step in windows) for step, load in enumerate(loads)]
+    # A day track shows the step just played. Before the first, that is the end of the night.
+    return Script(steps, [loads[-1], *loads] if track.full_day else offered)
