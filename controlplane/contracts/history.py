@@ -70,7 +70,9 @@ class HistorySettings(ReplaySettings, frozen=True, kw_only=True):
         values = {name: getattr(self, name) for name in ReplaySettings.__struct_fields__}
         if self.startup == MEASURED:
             values["startup"] = USUAL_STARTUP if startup is None else f"{startup:.0f}s"
-        return ReplaySettings(**values | {"pod_rps": pod_rps if self.pod_rps is None else self.pod_rps})
+        if self.pod_rps is None:
+            values["pod_rps"] = pod_rps
+        return ReplaySettings(**values)
 
 
 def is_name(text: str) -> bool:

@@ -148,6 +148,7 @@ BAD = {
     "no rows of data": LINES[0],
     "only one data point": "".join(LINES[:2]),
     "no column holds dates": "name,age\nAda,36\nAlan,41\n",
+    "the columns are 'name', 'colour'": "name,colour\nada,red\nbob,blue\n",
     "is negative (-90)": CLEAN.replace(",90\n", ",-90\n"),
     "row 3: 'about 90'": CLEAN.replace(",90\n", ",about 90\n"),
     "row 3: more cells": CLEAN.replace(",90\n", ",90,5\n"),

@@ -72,5 +72,5 @@ def _margin(causes: Series, errors: Series, pod_rps: float, request_cost: float)
     full_pod = np.array([pod_rps, 1.0])
     variance = errors.var() * full_pod @ np.linalg.solve(causes.T @ causes, full_pod)
     # Errors that linger from one point to the next are worth fewer independent points.
-    lingering = np.clip(errors[1:] @ errors[:-1] / max(errors @ errors, 1e-30), 0, 0.98)
+    lingering = np.clip(errors[1:] @ errors[:-1] / (errors @ errors + 1e-30), 0, 0.98)
     return float(2 * np.sqrt(variance * (1 + lingering) / (1 - lingering)) / (request_cost * pod_rps))

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import islice
 
-from controlplane.adapters.tables.source import BLOCK, Source
+from controlplane.adapters.tables.source import MB, Source
 
 MAX_COLUMNS = 5_000
 SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas"}  # a tie goes to the first
@@ -91,7 +91,7 @@ def find_layout(source: Source, expect: Collection[str] = ()) -> Layout:
 def _first_lines(source: Source) -> list[str]:
     lines: list[str] = []
     with source.text() as (text, _):
-        while len(lines) < _SAMPLE_LINES and sum(map(len, lines)) < BLOCK and (line := source.line(text)):
+        while len(lines) < _SAMPLE_LINES and sum(map(len, lines)) < MB and (line := source.line(text)):
             lines.append(line)
     if any("\0" in line for line in lines[:1]):
         raise source.error("this is not a text table; if it is UTF-16 text, say so with --encoding")
@@ -131,6 +131,8 @@ def _find_header(rows: list[_Row], known: set[str]) -> _Row | None:
     if named:
         return max(named, key=lambda row: (len(known & set(map(key, row.cells))), row.filled))
     words: list[_Row] = []
+    if not any(row.has_values for row in rows):
+        return rows[0]
     for index, row in enumerate(rows[:50]):
         if all(later.has_values for later in islice(rows, index, index + 3)):
             break

@@ -16,7 +16,8 @@ from controlplane.contracts.hints import NO_HINTS, TraceHints
 MB = 2**20
 MAX_BYTES = 16_384 * MB  # after decompression
 MAX_LINE = MB
-BLOCK = 4 * MB
+MAX_ROWS = 200_000_000
+BLOCK = 2 * MB
 _UNSUPPORTED = {
     b"PK\x03\x04": "a zip archive or a workbook; unpack it, or save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "a workbook; save the sheet as CSV",
@@ -92,17 +93,20 @@ class Source:
         with self.text(errors) as (text, share):
             for _ in range(skip_lines):
                 text.readline(MAX_LINE)
-            size = 0
+            size = lines = 0
             while block := text.read(BLOCK):
                 rest = [self.line(text)]
                 open_quote = quoted and (block.count('"') + rest[0].count('"')) % 2
                 while open_quote and len(rest) < 1000 and (line := self.line(text)):
                     rest.append(line)
                     open_quote = not line.count('"') % 2
-                size += len(block)
-                # The share read so far foretells the whole, so a gzip bomb is refused at its start.
-                if size > MAX_BYTES or (size >= 4 * BLOCK and size > 2 * MAX_BYTES * share()):
+                size, lines = size + len(block), lines + block.count("\n")
+                # The part read so far foretells the whole, so a file far too large is refused at its start.
+                allowed = min(2 * share(), 1.0) if size >= 8 * MB else 1.0
+                if size > allowed * MAX_BYTES:
                     raise self.error(f"the file unpacks to more than the limit of {MAX_BYTES >> 30} GB")
+                if lines > allowed * MAX_ROWS:
+                    raise self.error(f"the file has more than the limit of {MAX_ROWS:,} rows")
                 yield (block + "".join(rest)).encode()
                 if self.progress:
                     self.progress(share())

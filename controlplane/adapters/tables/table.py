@@ -12,9 +12,9 @@ from itertools import chain, pairwise
 import polars as pl
 
 from controlplane.adapters.tables.layout import MAX_COLUMNS, find_layout, key
-from controlplane.adapters.tables.source import MB, Source, shown
+from controlplane.adapters.tables.source import MAX_ROWS, MB, Source, shown
 
-MAX_ROWS = 200_000_000
+MAX_BLANK_ROWS = 2_000_000  # more than a whole spreadsheet
 MAX_GZIPPED_PARQUET = 256 * MB
 ROW = "#row"  # the column that each batch gains: the row's number in the file, for messages
 _OVERFLOW = "#overflow"
@@ -62,12 +62,7 @@ class Table(ABC):
 
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """These columns as trimmed text, null where empty, plus ROW. Blank rows are left out."""
-        rows = 0
-        for batch in self._batches(list(dict.fromkeys(columns))):
-            if (rows := rows + batch.height) > MAX_ROWS:
-                raise self.source.error(f"the table has more than the limit of {MAX_ROWS:,} rows")
-            if batch.height:
-                yield batch
+        return (batch for batch in self._batches(list(dict.fromkeys(columns))) if batch.height)
 
     @abstractmethod
     def _batches(self, columns: list[str]) -> Iterator[pl.DataFrame]: ...
@@ -107,12 +102,14 @@ class _Separated(Table):
         self.notes += layout.notes
 
     def _batches(self, columns: list[str]) -> Iterator[pl.DataFrame]:
-        row = self._layout.skip_lines + 1
+        row, kept = self._layout.skip_lines + 1, 0
         blocks = self.source.blocks(self._layout.skip_lines, quoted=True)
         for block, following in pairwise(chain(blocks, [b""])):
             cells = self._cells(block, row)
             row += cells.height
             cells = self._data_rows(cells)
+            if row > MAX_BLANK_ROWS + 3 * (kept := kept + cells.height):
+                raise self.source.error(f"more than {MAX_BLANK_ROWS:,} rows are blank")
             if not following and cells.height and self._is_total(cells.row(-1)[1:]):
                 cells = cells.head(-1)
                 self.note("Left out: the totals row")

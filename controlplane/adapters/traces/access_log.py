@@ -15,6 +15,7 @@ _ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?(?:Z|
 _STAMP = rf"\[({_COMMON}|{_ISO})\]"
 _FORMATS = ("%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%dT%H:%M:%S%.f%#z")
 _MOST_UNREADABLE = 0.1
+_PATIENCE = 1_000_000  # unreadable lines
 
 
 def is_access_log(source: Source) -> bool:
@@ -40,6 +41,8 @@ def read_access_log(source: Source) -> tuple[Grid, list[str]]:
         total += len(lines)
         unreadable += len(lines) - int(counted["count"].sum())
         example = example or "".join(lines.filter(stamps.is_null()).head(1))
+        if unreadable > max(total / 2, _PATIENCE):
+            break
     lost = f"{unreadable:,} of {total:,} lines have no time in brackets that can be read"
     lost += f", such as {shown(example)}" if example else ""
     if unreadable > max(_MOST_UNREADABLE * total, 2):

@@ -56,6 +56,9 @@ def numeric_columns(table: Table, names: list[str]) -> dict[str, str]:
     found = {}
     for name in names:
         cells = table.sample[name].drop_nulls().head(200)
+        if cells.len() and not cells.cast(pl.Float64, strict=False).has_nulls():
+            found[name] = ""
+            continue
         parts = split_cells(cells.filter(~cells.str.to_lowercase().is_in(MISSING)))
         # A column that is empty so far may be a series that begins later.
         unknown = not parts.height and not name.startswith("column ")

@@ -87,10 +87,12 @@ def _uneven(times: Series, values: Series, counts: bool, finest: float) -> Grid:
 
     def within_steps(amounts: Series) -> Series:
         running = np.repeat(np.r_[0, np.cumsum(np.where(known, amounts, 0))], 2)[1:-1]
-        return np.diff(np.interp(edges, corners, running))
+        at_edges: Series = np.interp(edges, corners, running)
+        return np.diff(at_edges)
 
     requests, covered = within_steps(values if counts else values * widths), within_steps(widths)
     rates = np.divide(requests, covered, out=np.full(len(covered), np.nan), where=covered > step / 100)
     spread = f"{format_duration(widths.min())} to {format_duration(widths.max())}"
-    note = f"Uneven steps: rows cover {spread} each, and were averaged over even steps"
+    covers = spread if np.ptp(widths) > 0.05 else format_duration(widths[0])
+    note = f"Resampled: rows that cover {covers} each were averaged over even steps"
     return Grid(float(times[0]), step, np.maximum(rates, 0), (note,))

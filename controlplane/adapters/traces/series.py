@@ -15,7 +15,7 @@ from controlplane.contracts.errors import InputError
 from controlplane.contracts.hints import Unit
 from controlplane.contracts.trace import Series, Trace
 
-MAX_VALUES = 5_000_000
+MAX_VALUES = 3_000_000
 MAX_RATE = 1e9
 _SECONDS = {"per-second": 1, "per-minute": MINUTE, "per-hour": HOUR}
 _UNIT_WORDS = {
