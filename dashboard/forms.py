@@ -19,7 +19,7 @@ from controlplane.records.artifacts import TRACE, save_trace
 from dashboard import actions
 from dashboard.wording import label
 
-_HINT = "hint_"
+_HINT, _IN_SIGHT = "hint_", 5
 _SCALARS = {
     inspect.StrType: forms.CharField,
     inspect.IntType: forms.IntegerField,
@@ -90,7 +90,7 @@ def _field(field: inspect.Field) -> forms.Field:
             return ListField(_SCALARS[type(item)](), **settings)
     if type(kind) not in _SCALARS:
         return forms.JSONField(widget=forms.Textarea(attrs={"rows": 3}), **settings)
-    if about.get("multiline") or "yaml" in settings["help_text"].lower():
+    if about.get("multiline"):
         settings["widget"] = forms.Textarea(attrs={"rows": 3})
     scalar: forms.Field = _SCALARS[type(kind)](**settings)
     return scalar
@@ -122,15 +122,18 @@ class RunForm(forms.Form):
                 required=False,
                 help_text="CSV, a Grafana, Prometheus or CloudWatch export, Parquet, or an access log.",
             )
-        self.fields |= self._options | own
+            self.fields[self._trace_field] = self._options[self._trace_field]
+        needed = {name: field for name, field in self._options.items() if field.required}
+        self.fields |= needed | self._options | own
         if self._trace_field:
             self.fields |= fields_of(TraceHints, _HINT)
 
-    def main_fields(self) -> Iterator[BoundField]:
-        return (field for field in self if not field.name.startswith(_HINT))
-
-    def hint_fields(self) -> list[BoundField]:
-        return [field for field in self if field.name.startswith(_HINT)]
+    def sections(self) -> dict[str, list[BoundField]]:
+        """The first has no title and is always in sight. The others fold away."""
+        options = [field for field in self if not field.name.startswith(_HINT)]
+        hints = [field for field in self if field.name.startswith(_HINT)]
+        count = len(options) if len(options) < 2 * _IN_SIGHT else _IN_SIGHT
+        return {"": options[:count], "More settings": options[count:], "If the file is ambiguous": hints}
 
     def clean(self) -> None:
         if self.errors:

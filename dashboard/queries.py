@@ -52,6 +52,10 @@ def unresolved(entries: QuerySet[JournalEntry], wanted: bool) -> QuerySet[Journa
     return entries.filter(state__in=UNRESOLVED) if wanted else entries.exclude(state__in=UNRESOLVED)
 
 
+def service_names(run: Run) -> list[str]:
+    return list(run.services.order_by("service").values_list("service", flat=True))
+
+
 def top_runs() -> QuerySet[Run]:
     return Run.objects.filter(parent=None).defer("result", "prediction", "options")
 

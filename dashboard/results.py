@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 
 from controlplane.contracts.comparison import Comparison
+from controlplane.contracts.savings import Savings
 from controlplane.contracts.simulation import SimulationResult
 from controlplane.models import Run
 from dashboard import wording
@@ -14,6 +15,7 @@ from evaluation.evaluator.reports import Assessment
 Result = TypeVar("Result")
 _HOMES = {
     "replay": "/comparison/",
+    "savings": "/comparison/",
     "simulate": "/",
     "control": "/",
     "experiment": "/comparison/objectives/",
@@ -26,6 +28,7 @@ POLICY_NAMES = {
     "hpa": "HPA",
     "hpa-tuned": "Tuned HPA",
     "fixed": "Fixed size",
+    "actual": "What really ran",
 }
 
 
@@ -75,6 +78,12 @@ SIMULATION_MEASURES = {
     "allocated_core_hours": Measure("Allocated CPU", "core-hours", "provider"),
     "provider_cost": Measure("Provider cost", "currency", "provider"),
 }
+SAVINGS_MEASURES = {
+    "saved_a_month": Measure("Saved in 30 days", "currency", "provider", True),
+    "actual_pods": Measure("Ran on average", "pods", "provider"),
+    "pods": Measure("Needed on average", "pods", "provider"),
+    "served_share": REPLAY_MEASURES["served_share"],
+}
 Figures = dict[str, dict[Measure, float | None]]  # by policy
 
 
@@ -93,7 +102,12 @@ def summarise(run: Run) -> Summary:
         setup = msgspec.structs.asdict(replay.setup)
         workload = [setup.pop(name) for name in ("trace_digest", "start", "end", "requests", "missing_hours")]
         durations = {name: wording.duration(setup[name]) for name in ("startup", "warmup", "metric_lag")}
-        return Summary(run, figures, run.options | setup | durations, workload[:3])
+        return Summary(
+            run,
+            figures,
+            run.options | setup | durations | {"slo": wording.share(replay.setup.slo)},
+            workload[:3],
+        )
     if simulation := read(run.result, SimulationResult):
         figures = {"Whole cluster": _figures(simulation.totals, SIMULATION_MEASURES)}
         world = (
@@ -104,6 +118,9 @@ def summarise(run: Run) -> Summary:
             run.options.get("yaml"),
         )
         return Summary(run, figures, run.options | {"seed": simulation.seed}, world)
+    if savings := read(run.result, Savings):
+        figures = {one.workload: _figures(one, SAVINGS_MEASURES) for one in savings.ranking}
+        return Summary(run, figures, run.options, None)
     if assessment := read(run.result, Assessment):
         figures = {"Candidate": {}, "Baseline": {}}
         for one in assessment.comparisons:

@@ -100,7 +100,7 @@ REST_FRAMEWORK = {
 }
 SPECTACULAR_SETTINGS = {
     "TITLE": "Cloud Orchestrator",
-    "DESCRIPTION": "Every record and action. Send `Authorization: Token ...` from `cloud-orchestrator token`.",
+    "DESCRIPTION": "Send `Authorization: Token ...`, with the key from `cloud-orchestrator token`.",
     "VERSION": "1",
     "OAS_VERSION": "3.1.0",
     "SERVE_PERMISSIONS": ["rest_framework.permissions.IsAuthenticated"],

@@ -53,7 +53,7 @@ class Records(viewsets.ReadOnlyModelViewSet):  # type: ignore[type-arg]
 
 
 class Decisions(Records):
-    """One cycle each, or a span of quiet cycles. To follow a run, ask for those `after` the last `seq` seen."""
+    """Cycles, and spans of quiet ones. To follow a run, ask for those `after` the last `seq` seen."""
 
     queryset = models.Decision.objects.all()
     serializer_class = serializers.Decision

@@ -40,7 +40,7 @@ class Runs(Records):
 
     @extend_schema(request={"application/json": NEW_RUN})
     def create(self, request: Any) -> Response:
-        """Start a run. One that writes to a cluster, or names an address or a file, needs an administrator."""
+        """Start a run. Naming a cluster, an address or a file needs an administrator."""
         given = checked(serializers.RunRequest, request.data)
         run = actions.start(parse_options(given["kind"], given["options"]), request.user, given["name"])
         return Response(serializers.Run(run).data, 201)

@@ -16,7 +16,7 @@ def text(words: str) -> str:
 
 def axis(title: str = "", **settings: Any) -> dict[str, Any]:
     return {
-        "title": {"text": text(title), "standoff": 10},
+        **({"title": {"text": text(title), "standoff": 10, "font": {"size": 12}}} if title else {}),
         "gridcolor": "--grid",
         "zerolinecolor": "--border",
         "linecolor": "--border",

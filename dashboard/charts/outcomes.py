@@ -12,14 +12,15 @@ from dashboard.results import policy_name
 def frontier_chart(replay: Comparison) -> dict[str, Any] | None:
     if not replay.outcomes:
         return None
-    allowed = 100 - replay.setup.slo
+    allowed = 100 * (1 - replay.setup.slo)
     failed = {one.policy: 100 * (1 - one.served_share) for one in replay.outcomes}
     # A logarithmic axis has no zero, so everything below the floor is drawn on it, and the tick says so.
     floor = max(allowed, 1e-6) / 100
-    ticks = [floor * 10**power for power in range(9) if floor * 10**power <= 100]
+    ticks = [floor * 10**power for power in range(9) if floor * 10**power < 101]
     points = sorted(replay.frontier, key=lambda point: point.cost)
     # Settings that fail vastly more than any policy shown would only squeeze the part that matters.
-    points = [point for point in points if 100 * point.failed_share <= 30 * max(allowed, *failed.values())]
+    points = [point for point in points if 100 * point.failed_share <= 4 * max(2 * allowed, *failed.values())]
+    far = 1.5 * max([point.cost for point in points], default=float("inf"))
     frontier: Trace = {
         "name": "Best HPA settings",
         "x": [point.cost for point in points],
@@ -30,7 +31,8 @@ def frontier_chart(replay: Comparison) -> dict[str, Any] | None:
         "opacity": 0.7,
         "text": [
             f"{point.metric} target {point.target}%, window {wording.duration(point.down_window)}, "
-            f"at least {wording.number(point.min_replicas, 'pods')}<br>{_landing(point.cost, point.failed_share)}"
+            f"at least {wording.number(point.min_replicas, 'pods')}<br>"
+            + _landing(point.cost, point.failed_share)
             for point in points
         ],
     }
@@ -47,6 +49,7 @@ def frontier_chart(replay: Comparison) -> dict[str, Any] | None:
                 "line": {"color": "--surface", "width": 2},
             },
             "cliponaxis": False,
+            "visible": "legendonly" if one.policy == "fixed" and one.cost > far else True,
             "text": [_landing(one.cost, 1 - one.served_share)],
         }
         for place, one in enumerate(replay.outcomes)
@@ -56,7 +59,7 @@ def frontier_chart(replay: Comparison) -> dict[str, Any] | None:
         **{"xref": "paper", "x0": 0, "x1": 1, "y0": allowed, "y1": allowed},
         "line": {"color": "--muted", "width": 1, "dash": "dash"},
         "label": {
-            "text": f"Objective: serve {replay.setup.slo:g}%",
+            "text": f"Objective: serve {100 * replay.setup.slo:.10g}%",
             "textposition": "end",
             "font": {"size": 11},
         },

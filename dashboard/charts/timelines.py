@@ -1,118 +1,36 @@
-"""Panels that share one time axis and one crosshair."""
+"""A service over time, policies beside each other, and the reward."""
 
 import zlib
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from textwrap import shorten
 from typing import Any
 
 import numpy as np
 
 from controlplane.contracts.comparison import Comparison
+from controlplane.contracts.reward import Breakdown
 from controlplane.contracts.trace import Series
 from controlplane.models import Run, ServiceStatus
 from controlplane.records.series import read_series
 from dashboard import queries
-from dashboard.charts.figure import Trace, axis, chart, text
-from dashboard.charts.thinning import GAP_STEPS, thin
+from dashboard.charts.figure import text
+from dashboard.charts.panels import Panels, Period
+from dashboard.charts.thinning import GAP_STEPS, LEAST, thin
 from dashboard.results import policy_name, read
+from dashboard.wording import label
 
-Period = tuple[datetime | None, datetime | None]
-MOST_MARKERS, MOST_LINES = 200, 8
+MOST_MARKERS, MOST_LINES = 150, 8
 _COLOURS = {
     "coordinated": "--series-1",
     "hpa": "--series-2",
     "hpa-tuned": "--series-3",
     "fixed": "--series-4",
+    "actual": "--series-5",
 }
 
 
 def policy_colour(policy: str) -> str:
-    return _COLOURS.get(policy) or f"--series-{5 + zlib.crc32(policy.encode()) % 4}"
-
-
-class Panels:
-    def __init__(self) -> None:
-        self.traces: list[Trace] = []
-        self._titles: list[str] = []
-        self._named: set[str] = set()
-
-    def line(
-        self, panel: str, series: dict[str, Series], column: str, name: str, colour: str, **style: Any
-    ) -> None:
-        """Nothing is drawn for a column that holds no value."""
-        if column not in series or np.isnan(series[column]).all():
-            return
-        line = {"color": colour, "width": style.pop("width", 1.5), "shape": style.pop("shape", "linear")}
-        self.add(
-            panel,
-            name,
-            x=series["at"].astype(np.int64).tolist(),
-            y=[float(f"{value:.5g}") for value in series[column].tolist()],
-            mode="lines",
-            line=line | {"dash": style.pop("dash", "solid")},
-            hovertemplate="%{y:,.4~r}",
-            **style,
-        )
-
-    def add(self, panel: str, name: str, **trace: Any) -> None:
-        if panel not in self._titles:
-            self._titles.append(panel)
-        first = name not in self._named
-        self._named.add(name)
-        shared = {"name": text(name), "legendgroup": name, "showlegend": first, "uid": f"t{len(self.traces)}"}
-        self.traces.append(shared | {"yaxis": f"y{self._titles.index(panel) + 1}".replace("y1", "y")} | trace)
-
-    def load(self, panel: str, series: dict[str, Series]) -> None:
-        self.line(panel, series, "demand", "Load", "--load", fill="tozeroy", fillcolor="--load-fill", width=1)
-        if "forecast_low" in series and "forecast_high" in series:
-            self._band(panel, series)
-        self.line(panel, series, "forecast_median", "Forecast", "--forecast", width=1, visible="legendonly")
-
-    def _band(self, panel: str, series: dict[str, Series]) -> None:
-        """One closed shape for each unbroken stretch: a fill between two lines would bridge their gaps."""
-        known = np.flatnonzero(~np.isnan(series["forecast_low"] + series["forecast_high"]))
-        x: list[Any] = []
-        y: list[Any] = []
-        for rows in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1) if len(known) else ():
-            x += [*series["at"][np.r_[rows, rows[::-1]]].astype(np.int64).tolist(), None]
-            y += [
-                *np.r_[series["forecast_high"][rows], series["forecast_low"][rows[::-1]]].round(4).tolist(),
-                None,
-            ]
-        if x:
-            style = {"mode": "none", "fill": "toself", "fillcolor": "--forecast-fill", "hoverinfo": "skip"}
-            self.add(panel, "Forecast range", x=x, y=y, **style)
-
-    def chart(
-        self, name: str, description: str, period: Period, panel_height: int = 170
-    ) -> dict[str, Any] | None:
-        if not (count := len(self._titles)):
-            return None
-        layout: dict[str, Any] = {"annotations": []}
-        for index, title in enumerate(self._titles):
-            top = 1 - (index + 0.17) / count
-            key = f"yaxis{index + 1}".replace("yaxis1", "yaxis")
-            layout[key] = axis(
-                domain=[1 - (index + 1) / count, top], rangemode="tozero", fixedrange=True, nticks=5
-            )
-            layout["annotations"].append(
-                {"text": f"<b>{text(title)}</b>", "showarrow": False, "font": {"color": "--text"}}
-                | {"xref": "paper", "yref": "paper", "x": 0, "y": top, "xanchor": "left", "yanchor": "bottom"}
-            )
-        crosshair = {
-            "spikemode": "across",
-            "spikethickness": 1,
-            "spikedash": "solid",
-            "spikecolor": "--muted",
-        }
-        times = axis(
-            type="date", anchor="free", position=0, hoverformat="%d %b %Y, %H:%M:%S UTC", **crosshair
-        )
-        if all(period):
-            times["range"] = [at.strftime("%Y-%m-%d %H:%M:%S") for at in period if at]
-        layout |= {"xaxis": times, "hovermode": "x unified", "hoversubplots": "axis"}
-        return chart(name, description, self.traces, 70 + panel_height * count, **layout)
+    return _COLOURS.get(policy) or f"--series-{6 + zlib.crc32(policy.encode()) % 3}"
 
 
 def _series(run: Run, policy: str, service: str, period: Period) -> dict[str, Series]:
@@ -135,30 +53,31 @@ def service_chart(run: Run, status: ServiceStatus, period: Period) -> dict[str, 
         return None
     series, panels, load = thin(whole), Panels(), f"Load and capacity, {status.unit}"
     panels.load(load, series)
-    panels.line(load, series, "capacity", "Capacity", "--series-1", shape="hv")
-    panels.line("Pods", series, "replicas", "Wanted pods", "--series-4", shape="hv", dash="dot")
-    panels.line("Pods", series, "ready", "Ready pods", "--series-1", shape="hv")
+    panels.line(load, series, "capacity", "Capacity", "--series-1", steps=True)
+    panels.line("Pods", series, "replicas", "Wanted pods", "--series-4", steps=True, dash="dot")
+    panels.ranged("Pods", series, "ready", "Ready pods", "--series-1", steps=True)
     if "advised" in whole and not np.array_equal(whole["advised"], whole.get("replicas", ())):
-        panels.line("Pods", series, "advised", "Our advice", "--series-3", shape="hv")
-    _mark_decisions(panels, run, status.service, whole, period)
+        panels.line("Pods", series, "advised", "Our advice", "--series-3", steps=True)
+    marked = _mark_decisions(panels, run, status.service, whole, period)
     panels.line("Latency, s", series, "latency", "Latency", "--series-5")
-    return panels.chart("service", f"Load, forecast, capacity and decisions of {status.service}", period)
+    drawn = panels.chart("service", f"Load, forecast, capacity and decisions of {status.service}", period)
+    return drawn and drawn | {"marked": marked}
 
 
 def _mark_decisions(
     panels: Panels, run: Run, service: str, series: dict[str, Series], period: Period
-) -> None:
+) -> bool:
+    """Returns False if there are too many to tell apart."""
     decisions = run.decisions.filter(queries.seq_range(run, *period), service=service).order_by("-seq")
     rows = list(decisions.values_list("seq", "at", "action")[: MOST_MARKERS + 1])
-    if not rows or "replicas" not in series:
-        return
-    name = f"Decisions (newest {MOST_MARKERS})" if len(rows) > MOST_MARKERS else "Decisions"
-    seqs, moments, actions = zip(*rows[:MOST_MARKERS], strict=True)
+    if not rows or len(rows) > MOST_MARKERS or "replicas" not in series:
+        return not rows
+    seqs, moments, actions = zip(*rows, strict=True)
     times = [at.timestamp() for at in moments]
     places = np.searchsorted(series["at"], times).clip(max=len(series["at"]) - 1)
     panels.add(
         "Pods",
-        name,
+        "Decisions",
         x=times,
         y=series["replicas"][places].tolist(),
         mode="markers",
@@ -172,6 +91,24 @@ def _mark_decisions(
         hovertemplate="%{text}<extra></extra>",
         customdata=[f"/decisions/?run={run.pk}&before={seq + 1}&open={seq}" for seq in seqs],
     )
+    return True
+
+
+def reward_chart(run: Run, service: str, period: Period) -> dict[str, Any] | None:
+    whole = _series(run, next(iter(_policies(run, service)), ""), service, period)
+    if not whole.keys() >= set(Breakdown._fields):
+        return None
+    parts = {part: whole[part] for part in Breakdown._fields}
+    series, panels = (
+        thin(parts | {"at": whole["at"], "total": np.sum(list(parts.values()), axis=0)}),
+        Panels(),
+    )
+    panels.ranged("Reward, points", series, "total", "Reward", "--series-1")
+    for place, part in enumerate(parts, 2):
+        # Most parts are penalties, so a bucket is best told by its lowest value.
+        column = LEAST + part if LEAST + part in series else part
+        panels.line("Its seven parts, points", series, column, label(part), f"--series-{place}", width=1.25)
+    return panels.chart("reward", f"The reward of {service} and its seven parts", period, 140)
 
 
 def _lines(runs: Sequence[Run], service: str) -> Iterator[tuple[Run, str, str, str]]:
@@ -200,7 +137,7 @@ def trends_chart(runs: Sequence[Run], service: str, period: Period) -> dict[str,
         if not panels.traces:
             panels.load(f"Load, {unit}", series)
         style = {"zorder": int(policy == "coordinated")}
-        panels.line(f"Capacity, {unit}", series, "capacity", name, colour, shape="hv", width=1.25, **style)
+        panels.line(f"Capacity, {unit}", series, "capacity", name, colour, steps=True, width=1.25, **style)
         panels.line(f"Failed, {unit}", series, "failed", name, colour, width=1.25, **style)
         panels.line("Cost so far" if priced else "Pod-hours so far", series, "cost", name, colour, width=2)
     return panels.chart("trends", f"Load, capacity, failures and cost of {service} over time", period, 150)

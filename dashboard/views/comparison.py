@@ -8,6 +8,7 @@ from django.shortcuts import get_object_or_404
 
 from controlplane.contracts.comparison import Comparison, Response, Spike
 from controlplane.contracts.ownership import CHARTERS
+from controlplane.contracts.savings import Savings
 from controlplane.contracts.simulation import SimulationResult
 from controlplane.models import EvaluationRecord, Run
 from dashboard import queries, wording
@@ -20,6 +21,7 @@ from evaluation.evaluator import reports
 from evaluation.evaluator.outcomes import OUTCOMES
 
 MOST_FAULTS = 30
+WARNINGS = ("Doubtful", "Partial", "Too coarse")  # how the readers' notes of that kind begin
 
 
 def summary_of(runs: Sequence[Run]) -> dict[str, Any]:
@@ -35,6 +37,7 @@ def summary_of(runs: Sequence[Run]) -> dict[str, Any]:
         rival = by_name.get("hpa-tuned") or by_name.get("hpa")
         context["rival"] = None if rival is context["ours"] else rival
         context["rival_name"] = rival and policy_name(rival.policy)
+        context["doubts"] = [note for note in replay.understood if note.startswith(WARNINGS)]
         context["chart"] = frontier_chart(replay)
     return context
 
@@ -42,6 +45,7 @@ def summary_of(runs: Sequence[Run]) -> dict[str, Any]:
 def _results(run: Run) -> dict[str, Any]:
     return {
         "replay": read(run.result, Comparison),
+        "savings": read(run.result, Savings),
         "simulation": read(run.result, SimulationResult),
         "assessment": read(run.result, reports.Assessment),
         "sides": _sides(run),
@@ -70,7 +74,7 @@ def summary(address: Address, run: Run) -> dict[str, Any]:
 
 @view("trends", kinds=("replay",))
 def trends(address: Address, run: Run) -> dict[str, Any]:
-    services = list(run.services.order_by("service").values_list("service", flat=True))
+    services = queries.service_names(run)
     service = address["service"] or next(iter(services), None)
     service = service or run.chunks.values_list("service", flat=True).first() or ""
     end = wording.to_datetime(run.chunks.filter(service=service).aggregate(end=Max("end"))["end"])
@@ -78,8 +82,9 @@ def trends(address: Address, run: Run) -> dict[str, Any]:
     return {
         "services": services,
         "service": service,
-        "chart": trends_chart(runs, service, address.period(end)),
-        "replay": read(run.result, Comparison),
+        "chart": trends_chart(
+            runs, service, address.period(end, "24h" if run.source == Run.Source.LIVE else "all")
+        ),
     }
 
 
@@ -116,7 +121,7 @@ def _finding(comparison: reports.Comparison) -> dict[str, Any]:
     }
     if interval:
         reach = 2.2 * max(abs(interval.low), abs(interval.high)) or 1  # zero stands in the middle of the bar
-        found["interval"] = f"{outcome.show_gain(interval.low)} to {outcome.show_gain(interval.high)}"
+        found["interval"] = outcome.show_range(interval.low, interval.high)
         found["bar"] = {
             "left": round(50 + 100 * interval.low / reach, 1),
             "width": round(100 * (interval.high - interval.low) / reach, 1),

@@ -7,9 +7,11 @@ from django.db.models import Count
 from django.http import Http404
 
 from controlplane.contracts.ownership import Role
+from controlplane.contracts.savings import Savings
 from controlplane.models import Run, ServiceStatus
 from dashboard import queries
 from dashboard.charts.timelines import service_chart
+from dashboard.results import read
 from dashboard.views.page import Address, view
 
 Attention = ServiceStatus.Attention
@@ -29,13 +31,16 @@ def overview(address: Address, run: Run) -> dict[str, Any]:
     return {
         "questions": queries.four_questions(run),
         "total": total,
+        "savings": read(run.result, Savings),
         "needing": sum(count for level, count in counts.items() if level > Attention.ADVICE),
         "levels": [(level, counts[level]) for level in reversed(Attention) if level and level in counts],
         "services": page,
         "latest": run.decisions.order_by("-seq").first(),
         "actions": run.decisions.filter(code="selected").select_related("entry").order_by("-seq")[:6],
         "events": run.events.order_by("-seq")[:6],
-        "chart": service_chart(run, first, address.period(run.data_at)) if first and total == 1 else None,
+        "chart": service_chart(run, first, address.period(run.data_at, "24h"))
+        if first and total == 1
+        else None,
     }
 
 
@@ -48,7 +53,7 @@ def service(address: Address, run: Run) -> dict[str, Any]:
     return {
         "status": status,
         "sized": _last_sizing(run, status),
-        "chart": service_chart(run, status, address.period(run.data_at)),
+        "chart": service_chart(run, status, address.period(run.data_at, "24h")),
         "proposals": run.proposals.filter(service=status.service)
         .select_related("decision")
         .order_by("-id")[:6],

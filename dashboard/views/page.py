@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import wraps
 from typing import Any
 
@@ -18,7 +18,7 @@ from django.views.decorators.http import require_safe
 from controlplane.models import Run
 from controlplane.records.journal import unresolved_entries
 from controlplane.records.pauses import open_pauses
-from dashboard import queries
+from dashboard import queries, wording
 from dashboard.accounts import role_of
 
 SIDEBAR = {
@@ -36,7 +36,7 @@ SIDEBAR = {
         ("/comparison/responses/", "Responses", "zap"),
     ],
 }
-RANGES = {"1h": 1, "6h": 6, "24h": 24, "7d": 168}
+RANGES = {"1h": 1, "6h": 6, "24h": 24, "7d": 168, "all": None}
 MOST_COMPARED = 50
 _CALENDAR = [
     MinValueValidator(datetime(1900, 1, 1, tzinfo=UTC)),
@@ -63,14 +63,18 @@ class Address:
     runs: list[int]  # the first is the one in view, and a comparison's baseline
     open: list[int]
     values: dict[str, Any]
+    range: str = ""  # the named one that `period` chose
 
     def __getitem__(self, name: str) -> Any:
         return self.values[name]
 
-    def period(self, end: datetime | None) -> tuple[datetime | None, datetime | None]:
-        if self["last"] and end and not (self["since"] or self["until"]):
-            return end - timedelta(hours=RANGES[self["last"]]), None
-        return self["since"], self["until"]
+    def period(self, end: datetime | None, usual: str = "all") -> tuple[datetime | None, datetime | None]:
+        """A named range counts back from the end of the data, not from now."""
+        if self["since"] or self["until"]:
+            return self["since"], self["until"]
+        self.range = self["last"] or usual
+        hours = RANGES[self.range]
+        return (wording.to_datetime(end.timestamp() - 3600 * hours) if hours and end else None), None
 
 
 def read_address(request: HttpRequest) -> Address:
