@@ -1,8 +1,9 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
-from controlplane.commands._shared import json_option, print_json, progress_bar
+from controlplane.commands._shared import build, json_option, options_of, print_json, progress_bar
 from controlplane.contracts.durations import format_duration, parse_duration
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.hints import TraceHints
@@ -19,7 +20,7 @@ from controlplane.contracts.hints import TraceHints
 )
 @click.option("--length", default="1d", show_default=True, help="The longest stretch of usage.")
 @click.option("--nodes", type=click.IntRange(1, 10_000), help="Default: sized to the work.")
-@click.option("--encoding", help="The text encoding. Default: UTF-8.")
+@options_of(TraceHints, without=set(TraceHints.__struct_fields__) - {"decimal", "encoding"})
 @click.option("--overwrite", is_flag=True, help="Replace SCENARIO.yaml if it exists.")
 @json_option
 def command(
@@ -29,9 +30,9 @@ def command(
     services: int,
     length: str,
     nodes: int | None,
-    encoding: str | None,
     overwrite: bool,
     as_json: bool,
+    **hints: Any,
 ) -> None:
     """Make a scenario from a public cluster trace.
 
@@ -51,7 +52,7 @@ def command(
     from controlplane.simulation.scenario_file import MOST_BYTES, dump_scenario
 
     with progress_bar() as show:
-        source = Source(path, TraceHints(encoding=encoding), lambda share: show(share, "Reading"))
+        source = Source(path, build(TraceHints, hints), lambda share: show(share, "Reading"))
         scenario, notes = import_scenario(source, jobs=jobs, services=services, length=seconds, nodes=nodes)
     text = ("".join(f"# {note}\n" for note in notes) + dump_scenario(scenario)).encode()
     if len(text) > MOST_BYTES:

@@ -27,7 +27,7 @@ class TraceHints(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, 
     ] = None
     timezone: Annotated[
         str | None,
-        Meta(description="The time zone of times written without one, such as Europe/Berlin. Default: UTC."),
+        Meta(description="The local time zone, such as Europe/Berlin, for times without one. Default: UTC."),
     ] = None
     day_first: Annotated[bool, Meta(description="Read 01/02/2024 as 1 February.")] = False
     month_first: Annotated[bool, Meta(description="Read 01/02/2024 as 2 January.")] = False

@@ -63,6 +63,8 @@ REQUESTS = {
     "log behind syslog": log('nginx[7]: ::1 - [::1] - - [{t:%d/%b/%Y:%H:%M:%S %z}] "POST / HTTP/2.0" 201 0'),
     "log with ISO times": log('[{t:%Y-%m-%dT%H:%M:%S.%f}Z] "GET / HTTP/1.1" 200'),
     "Azure LLM": b"TIMESTAMP,ContextTokens,GeneratedTokens\n" + log("{t:%Y-%m-%d %H:%M:%S.%f}0,4808,10"),
+    "names in capitals": b"TIMESTAMP,CONTEXTTOKENS\n" + log("{t:%Y-%m-%d %H:%M:%S.%f},4808"),
+    "log from a web page": log(COMBINED).replace(b" +", "\u00a0+".encode(), 1),
     "paths and statuses": b"time,path,status,bytes\n" + log("{t:%Y-%m-%d %H:%M:%S},/cart,200,512"),
     "bare times": log("{t:%Y-%m-%dT%H:%M:%S.%f}Z"),
 }
@@ -112,6 +114,11 @@ def test_cloudwatch_files_are_told_apart(read, refusal):
     assert "Partial" in said(read(cloudwatch(slice(None), status="PartialData")))
     assert "Forbidden" in refusal(cloudwatch(slice(None), status="Forbidden"))
     assert "empty" in refusal(cloudwatch(slice(0)))
+
+
+def test_minutes_keep_their_number_under_thousands_marks(read):
+    content = "HashFunction;998;999;1.000;1.001\nab;60;120;180;240\n"
+    assert read(content).rates.tolist() == [1, 2, 3, 4]
 
 
 def test_it_reads_the_azure_functions_layout(read, refusal):

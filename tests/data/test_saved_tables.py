@@ -38,6 +38,7 @@ SAME = {
     "thousands points": table("timestamp;requests", "{iso};{count:,}").replace(",", "."),
     "thousands spaces": table(row="{iso},{count:_}").replace("_", "\u00a0"),
     "decimal commas": table("time;rps", "{iso};{rate}").replace(".", ","),
+    "full-width digits": CLEAN.replace("0", "\uff10"),
     "exponents": table(row="{iso},{count:E}"),
     "day first": table(row="{t:%d/%m/%Y %H:%M},{count}"),
     "month first": table(row="{t.month}/{t.day}/{t:%y %I:%M %p},{count}"),

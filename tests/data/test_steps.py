@@ -86,7 +86,9 @@ def local_table(first, step, rows, newest_first=False):
 def test_local_times_cross_daylight_saving(read, monkeypatch, first, step, newest_first):
     monkeypatch.setattr(source, "BLOCK", 700)
     content, rates = local_table(first, step, 6 * 3600 // step, newest_first)
-    assert_load(read(content, timezone="europe/berlin"), rates, first, step)
+    trace = read(content, timezone="europe/berlin")
+    assert_load(trace, rates, first, step)
+    assert trace.timezone == "Europe/Berlin"
 
 
 def test_the_repeated_hour_needs_a_time_zone(refusal):

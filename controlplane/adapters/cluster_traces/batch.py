@@ -88,7 +88,7 @@ def alibaba_dags(table: Table, most: int) -> Work:
     )
     sound = pl.all_horizontal(
         pl.col("task").is_not_null(),
-        pl.col("status").str.to_lowercase() == "terminated",
+        pl.col("status").str.to_lowercase().str.starts_with("terminated"),
         pl.col("start") > 0,
         pl.col("end").is_between(pl.col("start"), _LONGEST),
         pl.col("instances") >= 1,

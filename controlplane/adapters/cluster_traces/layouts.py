@@ -27,14 +27,14 @@ GOOGLE_EVENTS = Layout(
     "Google 2011 task events",
     *_GOOGLE,
     "time missing job index machine event user scheduling_class priority cpu memory disk spread",
-    rf"\d+ \d? \d+ \d+ \d* [0-8] \S* [0-3]? \d\d?( {_NUMBER}){{3}} [01]?",
+    rf"({_NUMBER} ){{5}}[0-8](\.0)? \S*( {_NUMBER}){{6}}",
 )
 GOOGLE_USAGE = Layout(
     "Google 2011 task usage",
     *_GOOGLE,
     "start end job index machine cpu memory assigned_memory unmapped_cache cache max_memory disk_time disk "
     "max_cpu max_disk_time cpi mai",
-    rf"\d+ \d+ \d+ \d+ \d+( {_NUMBER}){{14,15}}",
+    rf"\d[\d.,]{{8,}}( {_NUMBER}){{18,19}}",
 )
 ALIBABA_MACHINES = Layout(
     "Alibaba 2018 machine usage",
@@ -46,7 +46,7 @@ ALIBABA_TASKS = Layout(
     "Alibaba 2018 batch tasks",
     *_ALIBABA,
     "task instances job type status start end cpu memory",
-    rf"\S+ {_NUMBER} j_\d+ \S* [A-Za-z]+( {_NUMBER}){{4}}",
+    rf"\S+ {_NUMBER} j_\d+ \S* \S*( {_NUMBER}){{4}}",
 )
 LAYOUTS = (GOOGLE_EVENTS, GOOGLE_USAGE, ALIBABA_MACHINES, ALIBABA_TASKS)
 
@@ -55,11 +55,16 @@ def recognise(table: Table) -> Layout | None:
     if not 9 <= len(table.columns) <= 21:
         return None
     rows = [
-        " ".join(cell or "" for cell in row) for row in table.sample.select(table.columns).head(50).rows()
+        " ".join((cell or "").replace(" ", "") for cell in row)
+        for row in table.sample.select(table.columns).head(50).rows()
     ]
     for layout in LAYOUTS:
         # A copy may have gained a header; rows of bare numbers under one could be anything.
-        if layout is GOOGLE_USAGE and table.has_header and "job" not in table.columns[2].lower():
+        if (
+            layout in (GOOGLE_EVENTS, GOOGLE_USAGE)
+            and table.has_header
+            and "job" not in table.columns[2].lower()
+        ):
             continue
         if 2 * sum(bool(re.fullmatch(f"{layout.row} ?", row, re.IGNORECASE)) for row in rows) > len(rows):
             return layout

@@ -16,6 +16,7 @@ from controlplane.adapters.cluster_traces.layouts import (
     recognise,
 )
 from controlplane.adapters.cluster_traces.usage import Recorded, read_usage
+from controlplane.adapters.prometheus.capacity import FULL
 from controlplane.adapters.tables import Source, Table, open_table
 from controlplane.contracts.durations import DAY, MINUTE, format_duration
 from controlplane.contracts.trace import Series
@@ -108,7 +109,7 @@ def _service(name: str, cpu: Series, step: float, layout: Layout) -> ServiceSpec
         tenant=name,
         load=Load(rates=tuple(np.round(filled / pod_share * POD_RPS, 1).tolist()), step=step, noise=0.0),
         pod_rps=POD_RPS,
-        cpu=round(float(np.clip(pod_share * layout.cores / 0.8, 0.01, layout.cores / 2)), 2),
+        cpu=round(float(np.clip(pod_share * layout.cores / FULL, 0.01, layout.cores / 2)), 2),
         max_replicas=2 * PEAK_PODS,
     )
 

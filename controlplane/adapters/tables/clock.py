@@ -47,7 +47,7 @@ class Clock:
     def __init__(self, table: Table, column: str, *, bare_unit: float | None = None) -> None:
         self.table, self.column = table, column
         self._offset_unit = offset_unit(f"{column} {table.units.get(column, '')}") or bare_unit
-        self._zone = _zone(table.source.hints.timezone)
+        self._zone = zone_named(table.source.hints.timezone)
         self._scale: tuple[float, float] | None = None  # seconds in a unit, and the unit's zero
         self._folded: set[int] = set()  # days whose repeated hour has been seen to begin again
         self._last_seen: dict[int, int] = {}
@@ -195,7 +195,7 @@ class Clock:
         return np.zeros(len(times), dtype=bool)
 
 
-def _zone(name: str | None) -> str | None:
+def zone_named(name: str | None) -> str | None:
     if not name:
         return None
     known = {zone.lower(): zone for zone in zoneinfo.available_timezones() - {"localtime", "Factory"}}

@@ -137,7 +137,9 @@ class _Separated(Table):
             cause = "a quote is never closed, or stands inside a cell that is not quoted"
             raise self.source.error(cause, first_row + next(odd, 0)) from None
         cells.columns = names
-        text = pl.all().str.strip_chars(' \t"\u00a0\ufeff')
+        if not block.isascii():  # full-width digits, no-break spaces, and accents as macOS stores them
+            cells = cells.select(pl.all().str.normalize("NFKC"))
+        text = pl.all().str.strip_chars(' \t"\ufeff')
         cells = cells.select(pl.when(text != "").then(text)).with_row_index(ROW, first_row)
         if (long := cells.filter(pl.col(_OVERFLOW).is_not_null())).height:
             cause = (

@@ -1,10 +1,12 @@
 """Offered load from the files that users have. The format is known by the content, never by the name."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from controlplane.adapters.cluster_traces.layouts import recognise
 from controlplane.adapters.tables import Source, open_table
+from controlplane.adapters.tables.clock import zone_named
 from controlplane.adapters.tables.source import FileError
 from controlplane.adapters.traces.access_log import is_access_log, read_access_log
 from controlplane.adapters.traces.azure_functions import FUNCTION, is_azure_functions, read_azure_functions
@@ -25,6 +27,7 @@ def read_trace(
     progress: Callable[[float], None] | None = None,
 ) -> Trace:
     """`progress` hears the share of the file that has been read."""
+    zone = zone_named(hints.timezone) or "UTC"
     source = Source(path, hints, progress, name or "")
     try:
         grid, notes = _read(source)
@@ -35,7 +38,7 @@ def read_trace(
         raise source.error(str(error)) from None
     if progress:
         progress(1.0)
-    return trace
+    return replace(trace, timezone=zone)
 
 
 def _read(source: Source) -> tuple[Grid, list[str]]:

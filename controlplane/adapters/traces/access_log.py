@@ -10,7 +10,7 @@ from controlplane.adapters.traces.grid import Grid
 from controlplane.adapters.traces.tally import Tally
 from controlplane.contracts.errors import InputError
 
-_COMMON = "[0-9]{2}/[A-Za-z]{3}/[0-9]{4}:[0-9]{2}:[0-9]{2}:[0-9]{2} [-+][0-9]{4}"
+_COMMON = r"[0-9]{2}/[A-Za-z]{3}/[0-9]{4}:[0-9]{2}:[0-9]{2}:[0-9]{2}\s[-+][0-9]{4}"
 _ISO = r"[0-9]{4}-[0-9]{2}-[0-9]{2}T[0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?(?:Z|[-+][0-9]{2}:?[0-9]{2})"
 _STAMP = rf"\[({_COMMON}|{_ISO})\]"
 _FORMATS = ("%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%dT%H:%M:%S%.f%#z")

@@ -1,5 +1,6 @@
 """Saved API answers: Prometheus `query_range` and CloudWatch `get-metric-data`."""
 
+import re
 from datetime import UTC, datetime
 
 import msgspec
@@ -34,6 +35,8 @@ class _MetricData(msgspec.Struct, rename="pascal"):
 
 def is_json(source: Source) -> bool:
     head = source.opening.lstrip()
+    if re.search(r'"(resultType|MetricDataResults)"\s*:', head):
+        return True
     return head[:1] in ("{", "[") and head[1:].lstrip()[:1] in ('"', "{", "[", "]", "}", "")
 
 
@@ -84,14 +87,15 @@ def _cloudwatch(text: str) -> tuple[dict[str, Samples], list[str]]:
             raise InputError(f"CloudWatch refused {shown(metric.id)} with {metric.status_code}")
         if len(metric.timestamps) != len(metric.values):
             raise InputError(f"{shown(metric.id)} does not have as many Timestamps as Values")
-        pages.setdefault(f"{metric.label or ''} {{id={metric.id}}}".strip(), []).append(metric)
+        pages.setdefault(metric.id, []).append(metric)
+    labelled = {f"{metric[0].label or ''} {{id={key}}}".strip(): metric for key, metric in pages.items()}
     series = {
         name: Samples(
             name,
             np.array([_seconds(time) for page in metric for time in page.timestamps]),
             np.array([value for page in metric for value in page.values], dtype=np.float64),
         )
-        for name, metric in pages.items()
+        for name, metric in labelled.items()
         if any(page.values for page in metric)
     }
     partial = answer.next_token or any(metric[-1].status_code == "PartialData" for metric in pages.values())

@@ -15,17 +15,21 @@ from controlplane.contracts.trace import Series
 
 UNIT_OPTIONS = "--unit count (requests in each row), per-second, per-minute or counter (a running total)"
 _RATES: dict[Unit, str] = {
-    "per-second": r"[rqt]ps|reqps|ops$|(per|/) ?(s|secs?|second)",
+    "per-second": r"[rqt]ps|reqps|i?rate\d+[smh]|ops$|(per|/) ?(s|secs?|second)",
     "per-minute": r"[rq]pm|(per|/) ?(m|mins?|minute)",
     "per-hour": r"(per|/) ?(h|hr|hour)",
 }
-_COUNTED = r"requests?|reqs?|hits|invocations|calls|queries|count|arrivals|views|pageviews|visits"
+_COUNTED = (
+    r"requests?|requestcount|reqs?|hits|invocations|calls|queries|count|arrivals|views|pageviews|visits"
+)
 _RESOURCES = (
     r"cpu|cores|mem|memory|ram|swap|disk|iops|usage|util|utili[sz]ation|network|recv|trans|receive|transmit|"
     r"bytes?|bits|[kmgt]i?b|percent|pct|replicas|pods|temperature|flight|inflight|concurrent|connections"
 )
-_PER_REQUEST = r"latency|duration|elapsed|seconds|ms|p\d\d|tokens?|size|length|response time"
-_IDENTIFYING = r"status|code|id|path|url|uri|method|endpoint|route|agent|client|ip|port|index"
+_PER_REQUEST = r"\w*(latency|duration|tokens?)|elapsed|seconds|ms|p\d\d|size|length|response ?time"
+_IDENTIFYING = (
+    r"status|(status)?code|(request)?id|path|url|uri|method|endpoint|route|agent|client|ip|port|index"
+)
 
 
 def _words(name: str) -> str:
