@@ -2,6 +2,10 @@
 
 from controlplane.contracts.entities import Record
 
+# The chances for which a forecast gives the demand that will not be exceeded. Sizing happens in the tail.
+LEVELS = (0.1, 0.5, 0.75, 0.87, 0.94, 0.975, 0.99, 0.996, 0.9985, 0.9995)
+Quantiles = tuple[float, ...]  # one value for each of the levels
+
 
 class Forecast(Record, frozen=True, kw_only=True):
     """The peak demand of a service between now and the time when a pod ordered now would serve."""
@@ -12,6 +16,11 @@ class Forecast(Record, frozen=True, kw_only=True):
     high: float  # 99th percentile
     model: str
     note: str = ""  # why the forecast is limited, such as too little history
+    quantiles: Quantiles = ()  # of the busiest minute in that time
+    later: Quantiles = ()  # of a minute soon after it
+    # The share of recent demand that would have been missed by sizing to each level, in whole pods.
+    shortfalls: Quantiles = ()
+    typical: float = 0.0  # the mean demand of recent days
 
 
 class Risk(Record, frozen=True, kw_only=True):
@@ -42,6 +51,8 @@ class Accuracy(Record, frozen=True, kw_only=True):
     same_as_yesterday: float | None = None
     below_low: float = 0.0  # share of outcomes; 0.1 if calibrated
     above_high: float = 0.0  # 0.01 if calibrated
+    # The quantile loss of the upper levels, by method. The method with the least is the one in use.
+    sizing_losses: dict[str, float] = {}
 
 
 class ModelReport(Record, frozen=True, kw_only=True):
