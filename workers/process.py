@@ -35,6 +35,8 @@ def work(queues: Sequence[str], concurrency: int, embedded: bool = False) -> Non
     options = {"queues": list(queues), "concurrency": concurrency, "pool": pool, "quiet": True}
     worker = app.Worker(**options, without_mingle=True, without_gossip=True, without_heartbeat=True)
     worker.timer.call_repeatedly(BEAT_EVERY, pulse_file().touch)
+    if not embedded:  # so that a run is resumed even while the web process is down
+        worker.timer.call_repeatedly(SWEEP_EVERY, _attempt, (sweep,))
     worker.start()
 
 
@@ -73,12 +75,17 @@ def _keep_worker(over: threading.Event) -> None:
 
 def _repeat(chore: Callable[[], None], every: float, over: threading.Event) -> None:
     while not over.is_set():
-        try:
-            chore()
-        except Exception:  # whatever it was, the next round must still come
-            log.exception("Housekeeping failed")
-            connection.close()
+        _attempt(chore)
         over.wait(every)
+
+
+def _attempt(chore: Callable[[], None]) -> None:
+    try:
+        chore()
+    except Exception:  # whatever it was, the next round must still come
+        log.exception("Housekeeping failed")
+    finally:
+        connection.close()
 
 
 def _drop_old_records(retention: float) -> None:

@@ -53,9 +53,23 @@ def cli() -> None:
     """
 
 
-def main() -> None:
+def _tame_native_libraries() -> None:
     # Idle BLAS threads spin, and our matrices are too small to gain from them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.platform == "linux":
+        import resource
+
+        # Each thread's allocator arena reserves address space, which `ulimit -v` counts as memory.
+        if (
+            resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY
+            and "MALLOC_ARENA_MAX" not in os.environ
+        ):
+            one_arena = {"MALLOC_ARENA_MAX": "1", "_RJEM_MALLOC_CONF": "narenas:1"}
+            os.execve(sys.executable, sys.orig_argv, os.environ | one_arena)  # glibc reads it only at start
+
+
+def main() -> None:
+    _tame_native_libraries()
     try:
         status = cli(prog_name="cloud-orchestrator", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -104,7 +104,8 @@ class Controller:
         proposal = winner.proposal
         cycle = Cycle(snapshot.at, snapshot.revision, snapshot.digest, "selected", proposal.reason, [])
         try:
-            cycle.entry = self._writer.write(proposal, snapshot, self._observe)
+            cycle.entry = self._writer.begin(proposal, snapshot)
+            self._writer.carry_out(cycle.entry, self._observe)
         except JournalClosedError as error:
             self.guards.halted = str(error)
         finally:  # what was selected stays on record even if the journal would not take it

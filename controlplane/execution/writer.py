@@ -50,18 +50,20 @@ class Writer:
             journal.settle(entry, now)
             self._await_rollout(entry)
 
-    def write(self, proposal: Proposal, snapshot: Snapshot, observe: Callable[[], Snapshot]) -> Entry:
-        guards, journal, action = self._guards, self._journal, proposal.action
+    def begin(self, proposal: Proposal, snapshot: Snapshot) -> Entry:
         target = snapshot.find(proposal.target)
         assert target is not None  # the validator has just found it
         operation = Operation(id=self._new_id(), proposal=proposal, version=target.version)
-        entry = journal.begin(operation, snapshot.at)
+        return self._journal.begin(operation, snapshot.at)
 
+    def carry_out(self, entry: Entry, observe: Callable[[], Snapshot]) -> None:
+        guards, journal, operation = self._guards, self._journal, entry.operation
+        proposal, action = operation.proposal, operation.proposal.action
         guards.halted = journal.store.hindrance()
         fresh = observe()
         if refusal := validate(proposal, fresh, guards, operation.id):
             journal.cancel(entry, fresh.at, refusal.reason)
-            return entry
+            return
 
         receipt = journal.send(entry, fresh.at)
         if receipt.reply is not Reply.REFUSED:
@@ -71,7 +73,6 @@ class Writer:
             wait = max(LEAST_BACKOFF, receipt.retry_after)
             guards.retry_at[action.target, action.verb] = (fresh.at + wait, entry.steps[-1].detail)
         self._await_rollout(entry)
-        return entry
 
     def _await_rollout(self, entry: Entry) -> None:
         action = entry.operation.proposal.action

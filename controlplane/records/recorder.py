@@ -15,7 +15,7 @@ from controlplane.execution.journal import MemoryStore
 from controlplane.models import Decision, Event, JournalEntry, Proposal, Run
 from controlplane.policy.board import Board
 from controlplane.policy.situation import Situation
-from controlplane.records.journal import STEP_FIELDS, entry_row
+from controlplane.records.journal import STEP_FIELDS, entry_row, read_entry
 from controlplane.records.runs import StoppedError, held
 from controlplane.records.sampler import SeriesSampler
 from controlplane.records.status import open_incidents, save_statuses
@@ -69,6 +69,8 @@ class RunRecorder:
         self._incidents: dict[tuple[str, str], Hold] = {}
         self._view: tuple[Situation, Board] | None = None
         self._flush_at = 0.0
+        if run.attempts > 1:
+            self._restore_decisions()
 
     def cycle(self, cycle: Cycle) -> None:
         span = self._spans[-1] if self._spans else None
@@ -120,6 +122,18 @@ class RunRecorder:
         announce()
         ended = self._clock()
         self._flush_at = ended + max(FLUSH_EVERY, PAUSE_AFTER_FLUSH * (ended - began))
+
+    def _restore_decisions(self) -> None:
+        """A worker that dies loses its last batch. The journal still has each proposal that it acted on."""
+        rows = self.run.journal.filter(
+            live=True, decisions=None, created_at__gte=self.run.data_at or moment(0)
+        )
+        for entry in map(read_entry, rows.order_by("id")):
+            won = entry.operation.proposal
+            verdict = Verdict(won, Outcome.SELECTED, "selected", "Restored from the journal after a restart.")
+            self.cycle(
+                Cycle(entry.steps[0].at, won.revision, won.digest, "selected", won.reason, [verdict], entry)
+            )
 
     def _note_incidents(self, at: float, incidents: dict[tuple[str, str], Hold]) -> None:
         if incidents.keys() == self._incidents.keys():

@@ -84,19 +84,20 @@ class ReplayBackend:
         self._applied: set[str] = set()
         self._world = World()
         self._world.put(Tenant(name=TENANT))
-        self._world.put(self.service)
 
     @property
     def tick(self) -> int:
         return len(self.desired) - 1
 
-    def advance(self) -> None:
-        """Let the present tick's traffic pass."""
-        self._ready.append(self._ready_now())
-        self.desired.append(self.service.replicas)
+    def advance(self, ticks: int = 1) -> None:
+        """Let the present tick's traffic pass, or that of several."""
+        for _ in range(ticks):
+            self._ready.append(self._ready_now())
+            self.desired.append(self.service.replicas)
         self._show(ready=self._ready[-1], usage=self._measurement(self.tick - 1 - self.stage.lag))
 
     def observe(self) -> Snapshot:
+        self._world.put(self.service)
         return self._world.snapshot(self.stage.start + TICK * self.tick)
 
     def apply(self, operation: Operation) -> Receipt:
@@ -136,4 +137,3 @@ class ReplayBackend:
 
     def _show(self, **changes: Any) -> None:
         self.service = replace(self.service, **changes)
-        self._world.put(self.service)
