@@ -55,8 +55,10 @@ class Schedule:
     def _counts(self, random: np.random.Generator) -> NDArray[np.int64]:
         expected = np.multiply(self.rates, self.step)
         if self.even:  # fractions carry over, so that a rate below one a step still sends its requests
-            return np.diff((np.cumsum(expected) + random.random()).astype(np.int64), prepend=0)
-        return random.poisson(expected)
+            counts = np.diff((np.cumsum(expected) + random.random()).astype(np.int64), prepend=0)
+        else:
+            counts = random.poisson(expected)
+        return np.asarray(counts, np.int64)
 
 
 class Generator:

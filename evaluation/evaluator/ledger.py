@@ -1,5 +1,6 @@
 """Reads a request ledger into a few numbers a row, so that ten million rows fit in memory."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ def read_ledger(source: Source, good_statuses: Collection[str] = ()) -> Ledger:
     reader.check_statuses()
     fates = np.bincount(rows.drop_in_place("fate").to_numpy(), minlength=len(Fate))
     return Ledger(
-        tenants=list(reader.tenants),
+        tenants=reader.tenant_names(),
         tenant=rows.drop_in_place("tenant").to_numpy(),
         offered_at=rows.drop_in_place("offered").to_numpy(),
         latency=rows.drop_in_place("latency").to_numpy(),
@@ -67,7 +68,8 @@ class _Reader:
         if deadline := table.find("deadline", "deadline_at"):
             self._deadline = Clock(table, deadline, bare_unit=1.0)
             self.columns.append(deadline)
-        self.tenants: dict[str, int] = {}
+        self._numbers: dict[str, int] = {}  # by a tenant's plainest spelling
+        self._spellings: Counter[str] = Counter()
         self.statuses: Counter[str] = Counter()
         self.deadlines = self.on_time = 0
         self._fates: dict[str, Fate | None] = {}
@@ -85,10 +87,14 @@ class _Reader:
             self._refuse(batch, deadline < offered, "the deadline must be a time, and not before offered_at")
             self.deadlines += deadline.count()
             self.on_time += int((answered & (finished <= deadline)).sum())
+        self._spellings.update(dict(self._written_tenants(batch).value_counts().iter_rows()))
+        if len(self._spellings) > MAX_TENANTS:
+            raise self.table.source.error(f"more than the limit of {MAX_TENANTS:,} tenants")
+        tenants = self._tenants(batch)
         return pl.DataFrame(
             {
-                "key": self._keys(batch),
-                "tenant": self._tenant_numbers(batch[self._tenant].fill_null(NO_TENANT)),
+                "key": _keys(batch[self._id], tenants),
+                "tenant": tenants,
                 "offered": offered,
                 "latency": (finished - offered).set(~answered, NEVER),
                 "fate": fate,
@@ -101,9 +107,13 @@ class _Reader:
         suspects = keys[1:][keys[1:] == keys[:-1]][:100].tolist()
         if not suspects:
             return
-        first_rows: dict[tuple[str, str], int] = {}
+        first_rows: dict[tuple[str, int], int] = {}
         for batch in self.table.batches([self._id, self._tenant]):  # equal hashes are not yet equal ids
-            for row, request, tenant in batch.filter(self._keys(batch).is_in(suspects)).iter_rows():
+            tenants = self._tenants(batch)
+            rows = pl.DataFrame({"row": batch[ROW], "request": batch[self._id], "tenant": tenants})
+            for row, request, tenant in rows.filter(
+                _keys(batch[self._id], tenants).is_in(suspects)
+            ).iter_rows():
                 if (first := first_rows.setdefault((request, tenant), row)) != row:
                     cause = f"request {shown(request)} is already in row {first}; list each request once"
                     raise self.table.source.error(cause, row)
@@ -118,8 +128,12 @@ class _Reader:
         if unknown:
             self.table.note(f"Counted as failed: {listed(unknown)} (--good-status changes it)")
 
-    def _keys(self, batch: pl.DataFrame) -> pl.Series:
-        return batch[self._id].hash(1) ^ batch[self._tenant].hash(2)
+    def tenant_names(self) -> list[str]:
+        """Each by its commonest spelling."""
+        names = {self._number(name): name for name, _ in reversed(self._spellings.most_common())}
+        if len(names) < len(self._spellings):
+            self.table.note("Tenants: names that differ only in letter case or a final full stop are one")
+        return [names[number] for number in range(len(names))]
 
     def _fate(self, statuses: pl.Series) -> pl.Series:
         counts = dict(statuses.alias("status").value_counts().iter_rows())
@@ -130,12 +144,23 @@ class _Reader:
         known = {status: int(fate) for status in counts if (fate := self._fates[status]) is not None}
         return statuses.replace_strict(known, default=int(Fate.FAILED), return_dtype=pl.UInt8)
 
-    def _tenant_numbers(self, names: pl.Series) -> pl.Series:
-        numbers = {name: self.tenants.setdefault(name, len(self.tenants)) for name in names.unique().sort()}
-        if len(self.tenants) > MAX_TENANTS:
-            raise self.table.source.error(f"more than the limit of {MAX_TENANTS:,} tenants")
-        return names.replace_strict(numbers, return_dtype=pl.UInt32)
+    def _written_tenants(self, batch: pl.DataFrame) -> pl.Series:
+        return batch[self._tenant].fill_null(NO_TENANT).alias("tenant")
+
+    def _tenants(self, batch: pl.DataFrame) -> pl.Series:
+        names = self._written_tenants(batch)
+        return names.replace_strict(
+            {name: self._number(name) for name in names.unique()}, return_dtype=pl.UInt32
+        )
+
+    def _number(self, name: str) -> int:
+        plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        return self._numbers.setdefault(plain, len(self._numbers))
 
     def _refuse(self, batch: pl.DataFrame, wrong: pl.Series, cause: str) -> None:
         if wrong.any():
             raise self.table.source.error(cause, batch[ROW].filter(wrong)[0])
+
+
+def _keys(requests: pl.Series, tenants: pl.Series) -> pl.Series:
+    return requests.hash(1) ^ tenants.hash(2)

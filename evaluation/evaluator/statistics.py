@@ -50,7 +50,8 @@ def across_time(gains: Series, confidence: float) -> Interval:
 def _student(gains: Series, confidence: float, method: str) -> Interval:
     mean, error = float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains)))
     low, high = stats.t.interval(confidence, len(gains) - 1, mean, error) if error else (mean, mean)
-    return Interval(low=float(low), high=float(high), confidence=confidence, method=method)
+    # Adding zero turns -0.0 into 0.0, as PostgreSQL would after the record's digest was taken.
+    return Interval(low=float(low) + 0.0, high=float(high) + 0.0, confidence=confidence, method=method)
 
 
 def _memory(series: Series) -> float:

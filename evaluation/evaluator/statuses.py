@@ -22,8 +22,8 @@ _WORDS = {
 
 def fate_of(status: str, good: Collection[str] = ()) -> Fate | None:
     """None for a word that is not known. `good` has the user's own words for success."""
-    word = status.casefold()
-    if word in (one.strip().casefold() for one in good):
+    word = status.casefold().rstrip(".")
+    if word in (one.strip().casefold().rstrip(".") for one in good):
         return Fate.ANSWERED
     word = re.sub(r"^http[\s_-]*", "", word)
     return next((fate for fate, words in _WORDS.items() if re.fullmatch(words, word)), None)

@@ -38,13 +38,14 @@ def own(kind: type[Report], name: str | None = None) -> QuerySet[EvaluationRecor
 
 
 def body_of(record: EvaluationRecord, kind: type[Body]) -> Body:
-    try:
-        body = msgspec.convert(record.body, kind)
-    except msgspec.ValidationError:
-        body = None
-    if body is None or digest_of(body) != record.digest:
+    if digest_of(record.body) != record.digest:
         raise InputError(f"the {record.kind} record of {record.name!r} has been altered since it was written")
-    return body
+    try:
+        return msgspec.convert(record.body, kind)
+    except msgspec.ValidationError as error:
+        raise InputError(
+            f"this version cannot read the {record.kind} record of {record.name!r}: {error}"
+        ) from None
 
 
 @transaction.atomic

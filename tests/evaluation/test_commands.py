@@ -9,7 +9,8 @@ def test_pairs_fan_out_to_a_celery_worker(product, tmp_path):
     plan = ("--scenario", scenario, "--without", "a", "--margin", "1%", "--seeds", 6)
     digest = product.json("experiment", "register", "restarts", *plan)["digest"]
     enqueue = (
-        "from controlplane.contracts.options.experiment import Options; from workers.dispatch import start_run;"
+        "from controlplane.contracts.options.experiment import Options;"
+        "from workers.dispatch import start_run;"
         "start_run(Options(experiment='restarts'))"
     )
     product.run("shell", "-c", enqueue)

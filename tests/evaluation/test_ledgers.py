@@ -85,6 +85,12 @@ def test_a_row_that_would_bend_the_result_is_refused(tmp_path, row, cause):
         evaluate(write(tmp_path / "l.csv", HEADER, *ROWS, row))
 
 
+def test_a_tenant_is_one_however_it_is_typed(tmp_path):
+    rows = (f"{n},{name},0,0.1,200" for n, name in enumerate(["CAFÉ", "café", "cafe\u0301", "café.", "café"]))
+    report = evaluate(write(tmp_path / "l.csv", HEADER, *rows))
+    assert [(one.tenant, one.offered) for one in report.tenants] == [("café", 5)]
+
+
 def test_two_tenants_may_number_their_requests_alike(tmp_path):
     assert evaluate(write(tmp_path / "l.csv", HEADER, "1,a,0,0.1,200", "1,b,0,0.1,200")).good == 2
 

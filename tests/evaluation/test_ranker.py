@@ -15,6 +15,7 @@ from controlplane.records.artifacts import save_artifact
 from controlplane.records.journal import DurableStore
 from controlplane.simulation.faults import CrashLoop, LostReply
 from controlplane.simulation.run import Simulation
+from controlplane.simulation.scenario import RequestSpec
 from controlplane.simulation.scenario_file import dump_scenario, load_scenario
 from evaluation.experiments import audit, store
 from evaluation.experiments.planning import draw_up
@@ -22,7 +23,14 @@ from evaluation.ranking.promotion import RANKER, promoted, promoted_ranker, put_
 from workers.job import run_here
 
 SCARCITY = replace(load_scenario("scarcity"), duration=18 * 60.0)
-TROUBLE = replace(SCARCITY, faults=tuple(CrashLoop(service="storefront", at=at) for at in (30.0, 555.0)))
+# Some batch request arrives in every tick, so that recovery always has a rival.
+DRIZZLE = RequestSpec(name="drizzle", tenant="media", count=40, every=10.0, cpu=0.05, duration=5.0)
+TROUBLE = replace(
+    SCARCITY,
+    duration=13 * 60.0,
+    requests=(*SCARCITY.requests, DRIZZLE),
+    faults=(CrashLoop(service="storefront", at=30.0),),
+)
 GOOD = {"adds_replicas": 3.0, "admits": -4.0, "demand_per_core": 3.0}
 database = pytest.mark.django_db(transaction=True)
 
