@@ -57,6 +57,8 @@ def parse_scenario(text: str | bytes) -> Scenario:
     if len(text) > MOST_BYTES:
         raise InputError(f"a scenario may have {MOST_BYTES // 10**6} MB at most")
     try:
+        # Text pasted from a web page has no-break spaces, which YAML would take for letters.
+        text = yaml.reader.Reader(text).prefix(len(text)).rstrip("\0").replace("\N{NO-BREAK SPACE}", " ")
         _check_depth(text)
         root = yaml.compose(text, yaml.CSafeLoader)
     except yaml.MarkedYAMLError as error:
@@ -80,7 +82,7 @@ def parse_scenario(text: str | bytes) -> Scenario:
         raise InputError(f"{field.rstrip('`') or 'scenario'}: {problem[0].lower()}{problem[1:]}") from None
 
 
-def _check_depth(text: str | bytes) -> None:
+def _check_depth(text: str) -> None:
     depth = 0
     for event in yaml.parse(text, yaml.CSafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

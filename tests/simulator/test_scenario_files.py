@@ -34,6 +34,7 @@ def test_a_dumped_scenario_reads_back_the_same(name):
     [
         CLEAN.replace("\n", "\r\n\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}").encode(),
         CLEAN.replace("duration: 90m", "Duration: 1H 30M").replace("one_per_node: true", "One-Per-Node: Yes"),
         CLEAN.replace("cpu: 0.5", "cpu: 500m").replace("16Gi", "16384 MiB").replace("control", "Control"),
         CLEAN.replace("kind: noisy-neighbour", "Kind: Noisy_Neighbor") + "requests:\n",
@@ -81,6 +82,7 @@ def test_a_name_stays_as_it_was_written(name):
         ("90m", "[" * 30 + "]" * 30, "nest 20 levels at most"),
         ("90m", "[" * 100_000, "nest"),
         ("{name: shop}", "&loop {<<: *loop}", "tenants[0]: expected fields"),
+        ("small", "\0", "not UTF-8 or UTF-16 text"),
         (CLEAN, "", "the scenario is empty"),
     ],
     ids=lambda text: text[:30],
