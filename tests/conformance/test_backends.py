@@ -11,7 +11,6 @@ from tests.conformance.rigs import RIGS, Rig
 from tests.gateway.support import operation_for
 from tests.support.programs import wait_for
 
-
 DATABASE = pytest.mark.django_db(transaction=True)
 
 

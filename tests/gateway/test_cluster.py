@@ -4,8 +4,18 @@ import pytest
 
 from controlplane.execution.controller import Controller
 from controlplane.policy.roles import specialists
-from tests.gateway.on_cluster import GATED, allow_writes, cluster_gateway, marks, may, quota, suspended
-from tests.gateway.support import backend_at
+from tests.cluster.rig import ACTUATOR, COLLECTOR, changes, grant_writes, install_identities
+from tests.gateway.on_cluster import (
+    ACCOUNT,
+    GATED,
+    allow_writes,
+    cluster_gateway,
+    marks,
+    may,
+    quota,
+    suspended,
+)
+from tests.gateway.support import TOKEN, backend_at, gateway_process
 from tests.lab import objects
 from tests.lab.proxy import Fate
 from tests.support.programs import wait_for
@@ -200,3 +210,26 @@ def test_its_identity_writes_only_where_it_was_let_and_only_three_things(site, n
     wait_for(lambda: not may(cluster, "patch", "jobs", namespace.name, "batch"))
     refusal = site.app.write("k", job, "admit").json()
     assert refusal["state"] == "refused" and "forbidden" in refusal["detail"] and refusal["retry_after"]
+
+
+def test_the_two_commands_take_a_dag_from_quota_to_node(namespace, product):
+    cluster = namespace.lab.cluster
+    install_identities(cluster)
+    grant_writes(namespace)
+    allow_writes(namespace)
+    namespace.create("resourcequotas", quota("500m", marks(max_cpu="8")))
+    namespace.create("jobs", suspended("task", marks(dag="nightly"), **GATED))
+    with gateway_process(product, "--kubeconfig", cluster.kubeconfig(ACCOUNT)) as gateway:
+        reader, writer = cluster.kubeconfig(COLLECTOR), cluster.kubeconfig(ACTUATOR)
+        scope = ("--kubeconfig", reader, "--actuator-kubeconfig", writer, "--namespace", namespace.name)
+        with product.process("control", *scope, "--apply", "--gateway", gateway.url, "--interval", "200ms"):
+            (pod,) = wait_for(lambda: [one for one in namespace.pods("task") if one["spec"].get("nodeName")])
+            roles = "SELECT DISTINCT role FROM controlplane_decision WHERE entry_id IS NOT NULL"
+            wait_for(lambda: {role for (role,) in product.query(roles)} == set("BCEH"))
+    assert pod["spec"]["nodeName"] == pod["metadata"]["annotations"]["cloud-orchestrator/node"]
+    writers = {(one["objectRef"]["resource"], one["user"]["username"]) for one in changes(namespace)}
+    identity = f"system:serviceaccount:{ACCOUNT.replace('/', ':')}"
+    assert {one for one in writers if "selfsubject" not in one[0]} == {
+        (resource, identity) for resource in ("resourcequotas", "jobs", "pods")
+    }
+    assert not any(TOKEN.encode() in path.read_bytes() for path in product.home.iterdir())

@@ -36,6 +36,7 @@ FAULTS = [
     "kill the gateway before it replies",
 ]
 WRITES_A_TRIAL = 5  # at least: an envelope, a dispatch, two admissions and a placement
+SLOW_IMPORTS = ("django.contrib.admin", "django.db.migrations", "redis.asyncio", "httpcore", "environ")
 PROCESSES = multiprocessing.get_context("forkserver")
 
 
@@ -187,6 +188,6 @@ class Drill:
 
 @contextmanager
 def running_drill(folder):
-    PROCESSES.set_forkserver_preload([__name__, "django.contrib.admin", "django.db.models", "celery"])
+    PROCESSES.set_forkserver_preload([__name__, *SLOW_IMPORTS])
     with ExitStack() as stack:
         yield Drill(folder, stack)

@@ -48,7 +48,7 @@ class GatewayClient:
             base_url=self.url.removesuffix(PREFIX) + PREFIX,
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
             timeout=TIMEOUT,
-            verify=ssl.create_default_context() if url.lower().startswith("https") else True,
+            verify=ssl.create_default_context(),
             trust_env=False,
         )
 
