@@ -13,6 +13,7 @@ from controlplane.policy.board import Board
 from controlplane.policy.situation import Situation
 
 LEARNING_A_TICK = 0.5  # seconds, so that a thousand histories delay no scale-up for long
+CYCLES_A_TICK = 200  # then new measurements are taken in, so that a scale-up never waits behind a long queue
 log = logging.getLogger(__name__)
 
 
@@ -33,12 +34,13 @@ class LiveLoop:
         self.controller, self.cluster = controller, cluster
         self._listeners, self._stands_by = listeners, stands_by
         self._troubles: dict[str, str] = {}
+        self._has_more = False
 
     def tick(self) -> None:
         controller, cluster = self.controller, self.cluster
         if cluster:
             cluster.before_tick(self._stands_by())
-        controller.tick()
+        self._has_more = controller.tick(CYCLES_A_TICK) == CYCLES_A_TICK
         if cluster:
             for service, done in cluster.after_tick(controller.situation.snapshot, self._may_write):
                 self._tell("resize", done, service)
@@ -47,6 +49,8 @@ class LiveLoop:
 
     def wait(self, interval: float) -> None:
         """Until the next measurements are in. A source that hangs only makes it a little longer."""
+        if self._has_more:
+            return
         if self.cluster:
             self.cluster.signals.pods.arrived.wait(1.25 * interval)
             self.cluster.signals.pods.arrived.clear()

@@ -15,6 +15,7 @@ from workers.live_loop import LiveLoop
 
 COLLECTOR, ACTUATOR = "cloud-orchestrator/collector", "cloud-orchestrator/actuator"
 MIB = 2**20
+PATIENCE = 15
 
 
 def controlled(**settings):
@@ -46,18 +47,19 @@ def grant_writes(namespace):
 def changes(namespace):
     """What the API server was asked to write to workloads, by anyone but the tests and the HPA."""
     writes = namespace.lab.cluster.writes(namespace.name)
-    return [
-        one
-        for one in writes
-        if one["objectRef"]["resource"] not in ("leases", "events", "selfsubjectaccessreviews")
-    ]
+    return [one for one in writes if one["objectRef"]["resource"] not in ("leases", "events")]
 
 
 class Rig:
-    """`ahead` starts the clock in the future, where every pod is past its warm-up."""
+    """`ahead` starts the clock in the future, where every pod is past its warm-up.
 
-    def __init__(self, namespace, apply=True, server=None, ahead=600, start=None, store=None, **options):
-        self.namespace, self._store = namespace, store
+    Each `step` reads the signals itself, unless `polls` leaves that to their threads.
+    """
+
+    def __init__(
+        self, namespace, /, apply=True, server=None, ahead=600, start=None, store=None, polls=False, **options
+    ):
+        self.namespace, self._store, self._polls = namespace, store, polls
         self.now = start or int(time.time()) + ahead
         cluster = namespace.lab.cluster
         self.options = Options(
@@ -74,9 +76,10 @@ class Rig:
     def __enter__(self):
         self.namespace.lab.metrics.clock = lambda: stamp(self.now)
         self.cluster = LiveCluster(self.options, f"rig-{id(self)}", lambda: self.now).__enter__()
-        for poller in self.cluster.signals.pollers:
-            poller.arrived.wait()
-        self.cluster.signals.stop()  # from here on, each tick reads them itself
+        if not self._polls:
+            for poller in self.cluster.signals.pollers:
+                poller.arrived.wait()
+            self.cluster.signals.stop()
         self.controller = Controller(
             self.cluster.backend,
             specialists(),
@@ -111,9 +114,13 @@ class Rig:
             self.step(every)
 
     def until(self, condition, seconds=15, catch_up=True):
-        return wait_for(
-            lambda: self.step(seconds, catch_up) or condition(), "the loop", timeout=60, every=0.01
-        )
+        try:
+            return wait_for(lambda: self.step(seconds, catch_up) or condition(), timeout=PATIENCE, every=0.01)
+        except TimeoutError:
+            said = {one.reason for one in self.verdicts[-50:]}
+            raise AssertionError(
+                f"done: {self.done()}; holds: {self.controller.board.holds}; {said}"
+            ) from None
 
     def service(self, name="web"):
         return self.controller.situation.snapshot.services[f"{self.namespace.name}/{name}"]

@@ -18,7 +18,7 @@ GAUGE = "offered_per_second"
 
 @pytest.fixture
 def with_prometheus(shop, start, tmp_path):
-    """Plants series as (name, labels, values), at `step` seconds from now, and starts a rig at their first."""
+    """Plants series as (name, labels, values), `step` seconds apart, and starts a rig at the first."""
     with ExitStack() as stack:
 
         def begin(*series, step=15, **options):

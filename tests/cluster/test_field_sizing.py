@@ -4,7 +4,7 @@ import pytest
 
 from tests.cluster.rig import MIB, changes, controlled
 from tests.lab import objects
-from tests.lab.api import url
+from tests.lab.webhook import Webhook
 from tests.support.programs import wait_for
 
 
@@ -66,20 +66,18 @@ def test_25_a_rollout_whose_surge_breaks_the_quota_is_not_begun(shop, start):
     assert not changes(shop)
 
 
-def test_26_resizing_stops_when_pods_do_not_get_their_size(shop, start):
+def test_26_resizing_stops_when_admission_alters_the_size(lab, shop, start):
     shop.deploy("web", 1, controlled(max_memory="2Gi"), containers=sized())
     rig = start()
-    kill_for_memory(rig, shop)
-    shop.await_rollout("web")
-    (pod,) = shop.pods("web")
-    # The lab has no mutating webhook, so the new pod is put back to the old size afterwards.
-    pod["spec"]["containers"][0]["resources"] = sized()[0]["resources"]
-    shop.api.request("PUT", url("pods", shop.name, pod["metadata"]["name"] + "/resize"), pod)
-    for restarts in (1, 2, 3):
-        rig.run(minutes=5, every=60)
-        shop.lab.kubelets.crash(pod, at=rig.now, restarts=restarts)
-    assert "would make no progress" in rig.service().vetoes["resize"]
-    assert len(rig.done("resize")) == 1
+    old_size = {"op": "replace", "path": "/spec/containers/0/resources", "value": sized()[0]["resources"]}
+    with Webhook(shop, [old_size]):
+        kill_for_memory(rig, shop)
+        shop.await_rollout("web")
+        for restarts in (1, 2, 3):
+            lab.kubelets.crash(shop.pods("web")[0], at=rig.now, restarts=restarts)
+            rig.run(minutes=5, every=60)
+    assert "would make no progress" in rig.notes()
+    assert [action.verb for action in rig.done()] == ["resize"]
 
 
 def test_27_a_scale_down_keeps_the_disruption_budget(shop, start):
@@ -106,10 +104,6 @@ def pool(lab, shop):
         shop.api.delete("nodes", None, name)
 
 
-def cordon(shop, node, closed=True):
-    shop.api.patch("nodes", None, node, {"spec": {"unschedulable": closed}})
-
-
 def evictions(shop):
     return [one for one in changes(shop) if one["objectRef"].get("subresource") == "eviction"]
 
@@ -120,7 +114,8 @@ def test_28_a_lone_pod_is_evicted_only_after_another_is_ready(lab, shop, start, 
     shop.load("web", 0.2)
     ailing = shop.pods("web")[0]["spec"]["nodeName"]
     lab.kubelets.set_node(ailing, Ready=True, MemoryPressure=True)
-    cordon(shop, ailing)  # as the node controller's taint would
+    pressure = {"key": "node.kubernetes.io/memory-pressure", "effect": "NoSchedule"}
+    shop.api.patch("nodes", None, ailing, {"spec": {"taints": [*pool["tolerations"], pressure]}})
     rig = start()
     rig.until(lambda: rig.done("move"))
     assert [action.verb for action in rig.done()] == ["scale", "move"]
@@ -130,7 +125,7 @@ def test_28_a_lone_pod_is_evicted_only_after_another_is_ready(lab, shop, start, 
 
 
 def test_29_nothing_is_evicted_without_a_destination(lab, shop, start, pool):
-    cordon(shop, f"{shop.name}-b")
+    shop.api.patch("nodes", None, f"{shop.name}-b", {"spec": {"unschedulable": True}})
     shop.deploy("web", 2, controlled(min_replicas=2, max_replicas=2), **pool)
     shop.load("web", 0.2)
     lab.kubelets.set_node(f"{shop.name}-a", Ready=True, MemoryPressure=True)

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 
 import urllib3
 
+from tests.support.programs import wait_for
+
 GROUPS = {
     "deployments": "apis/apps/v1",
     "replicasets": "apis/apps/v1",
@@ -58,8 +60,10 @@ class Api:
     def get(self, plural, namespace, name):
         return self.request("GET", url(plural, namespace, name))
 
-    def list(self, plural, namespace=None, labels=""):
-        return self.request("GET", f"{url(plural, namespace)}?labelSelector={labels}")["items"]
+    def list(self, plural, namespace=None, labels="", fields=""):
+        return self.request("GET", f"{url(plural, namespace)}?labelSelector={labels}&fieldSelector={fields}")[
+            "items"
+        ]
 
     def create(self, plural, namespace, body):
         return self.request("POST", url(plural, namespace), body)
@@ -69,6 +73,23 @@ class Api:
 
     def delete(self, plural, namespace, name=None):
         return self.request("DELETE", url(plural, namespace, name), allow=[404])
+
+    def define(self, group, version, kind, **extra):
+        """Add a custom kind, whose objects may hold anything."""
+        plural = f"{kind.lower()}s"
+        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+        versions = [{"name": version, "served": True, "storage": True, "schema": schema, **extra}]
+        spec = {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"plural": plural, "kind": kind},
+            "versions": versions,
+        }
+        metadata = {"name": f"{plural}.{group}", "annotations": {"api-approved.kubernetes.io": "unapproved"}}
+        self.request(
+            "POST", url("customresourcedefinitions"), {"metadata": metadata, "spec": spec}, allow=[409]
+        )
+        wait_for(lambda: self.answers(f"/apis/{group}/{version}/{plural}"))
 
     def answers(self, path):
         try:

@@ -44,6 +44,7 @@ AUDIT_POLICY = {
         {"level": "Metadata", "users": [AUDITED_HPA]},
         {"level": "None", "users": [*USERS, "system:apiserver"]},
         {"level": "None", "userGroups": ["system:serviceaccounts:kube-system"]},
+        {"level": "None", "resources": [{"group": "authorization.k8s.io"}]},  # "may I?" is sent as a create
         {"level": "Request", "verbs": WRITES},
         {"level": "Metadata"},
     ],

@@ -26,6 +26,7 @@ class Metrics(Server):
         super().__init__(cluster)
         self.kubelets = kubelets
         self.load = {}
+        self.scripts = {}  # namespace -> a function from a label selector to {pod name: cores}
         self.node_load = {}  # node -> cores; a node with no entry has no sample
         self.clock = stamp  # gives the samples' timestamp
 
@@ -56,7 +57,10 @@ class Metrics(Server):
                 body = _listed("PodMetricsList", self._pods(None, None))
             case ["namespaces", namespace, "pods"]:
                 selector = parse_qs(address.query).get("labelSelector", [""])[0]
-                body = _listed("PodMetricsList", self._pods(namespace, selector.removeprefix("app=")))
+                if script := self.scripts.get(namespace):
+                    body = _listed("PodMetricsList", self._items(namespace, script(selector)))
+                else:
+                    body = _listed("PodMetricsList", self._pods(namespace, selector.removeprefix("app=")))
             case _:
                 return request.reply(404, b"{}")
         return request.reply(200, json.dumps(body).encode())
@@ -72,18 +76,21 @@ class Metrics(Server):
             wanted = its_namespace == (namespace or its_namespace) and its_app == (app or its_app)
             if wanted and pod["status"]["phase"] == "Running" and "deletionTimestamp" not in pod["metadata"]:
                 groups[its_namespace, its_app].append(pod)
-        at = self.clock()
         for group, pods in groups.items():
             if (load := self.load.get(group)) is None:
                 continue
             shares = load(pods) if callable(load) else {p["metadata"]["name"]: load / len(pods) for p in pods}
-            for name, used in shares.items():
-                by_container = used if isinstance(used, dict) else {"app": (used, 32 * 2**20)}
-                yield {
-                    "metadata": {"name": name, "namespace": group[0]},
-                    **{"timestamp": at, "window": "0s"},
-                    "containers": [{"name": c, "usage": _usage(*use)} for c, use in by_container.items()],
-                }
+            yield from self._items(group[0], shares)
+
+    def _items(self, namespace, shares):
+        at = self.clock()
+        for name, used in shares.items():
+            by_container = used if isinstance(used, dict) else {"app": (used, 32 * 2**20)}
+            yield {
+                "metadata": {"name": name, "namespace": namespace},
+                **{"timestamp": at, "window": "0s"},
+                "containers": [{"name": c, "usage": _usage(*use)} for c, use in by_container.items()],
+            }
 
 
 def _listed(kind, items):

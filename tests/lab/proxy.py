@@ -29,7 +29,7 @@ class Proxy(Server):
         self.lost = []
         self.silent = False
         self._closed = threading.Event()
-        self._pool = urllib3.PoolManager(ca_certs=cluster.ca, retries=False, maxsize=32)
+        self._pool = urllib3.PoolManager(ca_certs=cluster.ca, retries=False, maxsize=256)
 
     def __exit__(self, *_):
         self._closed.set()

@@ -152,6 +152,7 @@ def _notes(workload: Workload, settings: Settings) -> Iterator[str]:
         settings.min_replicas == 0
         and "It keeps one pod: at zero, nothing would report the load that should wake it.",
         workload.gauge.note,
+        workload.oom and vetoes.is_altered(workload) and vetoes.ALTERED,
         *(
             f"Container {name} has no CPU request, so its CPU is not counted."
             for name in unmetered(workload.spec)

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterator
 
+from controlplane.adapters.kubernetes.annotations import RESIZED
 from controlplane.adapters.kubernetes.inventory import Inventory
 from controlplane.adapters.kubernetes.objects import Scaler
 from controlplane.adapters.kubernetes.placement import why_pinned
@@ -18,6 +19,7 @@ from controlplane.contracts.durations import HOUR
 EVERYTHING = ("scale", "resize", "restart", "move")
 ROLLOUTS = ("resize", "restart")
 GITOPS = re.compile(r"argocd.*|kustomize-controller|helm-controller|flux.*|fleet-?agent|configsync.*")
+ALTERED = "Its pods do not get the size in its template, so a resize would make no progress."
 Veto = tuple[tuple[str, ...], str]
 
 
@@ -80,15 +82,18 @@ def _of_resizing(workload: Workload, inventory: Inventory) -> Iterator[Veto]:
             ("resize",),
             f"Container {workload.oom_container} ran out of memory, and is not the one that we size.",
         )
-    if workload.pods and not workload.in_place and not is_rolling_out(workload):
-        asked = resources_of(workload.deployment.spec.template.spec, workload.container).requests
-        got = resources_of(workload.pods[-1].spec, workload.container).requests
-        altered = ["memory"] if workload.in_place_failed else ["cpu", "memory"]
-        if any(name in asked and amount(asked, name) != amount(got, name) for name in altered):
-            yield (
-                ("resize",),
-                "Its pods do not get the size in its template, so a resize would make no progress.",
-            )
+    if is_altered(workload):  # after a kill, a restart would bring the same pods back as well
+        yield ROLLOUTS if workload.oom else ("resize",), ALTERED
+
+
+def is_altered(workload: Workload) -> bool:
+    if not workload.pods or is_rolling_out(workload):
+        return False
+    asked = resources_of(workload.deployment.spec.template.spec, workload.container).requests
+    got = resources_of(workload.pods[-1].spec, workload.container).requests
+    ours = RESIZED in workload.deployment.metadata.annotations  # then we set their CPU ourselves
+    compared = ["memory"] if ours else ["cpu", "memory"]
+    return any(name in asked and amount(asked, name) != amount(got, name) for name in compared)
 
 
 def _of_rollouts(workload: Workload) -> Iterator[Veto]:
