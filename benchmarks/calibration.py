@@ -25,7 +25,7 @@ nodes: [{name: node, count: 4}]
 tenants: [{name: shop}]
 services: [{name: web, tenant: shop, load: {rate: 400, noise: 0.2}}]
 """
-SEEDS, PLANTED = 5, 0.15
+SEEDS, PLANTED = 10, 0.15
 
 
 def main() -> None:
@@ -52,7 +52,7 @@ def main() -> None:
             for (arm, _), timeline in timelines.items():
                 timeline.allocated_cpu[:] *= 1 - saving * (arm == "candidate")
             runs = {run: evaluate_timeline(timeline) for run, timeline in timelines.items()}
-            for seeds in (SEEDS, 1):
+            for seeds in (SEEDS, 3, 1):
                 verdict = assess(replace(plan, seeds=plan.seeds[:seeds]), runs).verdict
                 accepted[saving, seeds] += verdict == "accepted"
     print("| Candidate | Pairs | Accepted |\n|---|---|---|")

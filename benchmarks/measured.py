@@ -103,7 +103,7 @@ def report(assessment, predicted, hours: float) -> None:
             replay_share, replay_pods = 1 - replay.failed_share, replay.pod_hours / hours
             print(
                 f"| {getattr(assessment, arm)} | {share:.3%} | {replay_share:.3%} | "
-                f"{pods:.2f} | {replay_pods:.2f} "
+                f"{pods:.2f} | {replay_pods:.2f} | "
                 f"{100 * (replay_share - share):+.3f} points, {replay_pods / pods - 1:+.1%} pods |"
             )
     print(f"\n{assessment.summary}")

@@ -17,7 +17,7 @@ from controlplane.contracts.hints import TraceHints
 )
 @price_option
 @click.option("--good-status", multiple=True, help="A status that means success, besides 2xx, 304 and ok.")
-@options_of(TraceHints, without=("column", "time_column", "unit"))
+@options_of(TraceHints, without=("column", "series", "time_column", "unit"))
 @click.option("--no-save", is_flag=True, help="Keep no record of the result.")
 @json_option
 def command(

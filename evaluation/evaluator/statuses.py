@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from enum import IntEnum
 
 
@@ -26,4 +27,6 @@ def fate_of(status: str, good: Collection[str] = ()) -> Fate | None:
     if word in (one.strip().casefold().rstrip(".") for one in good):
         return Fate.ANSWERED
     word = re.sub(r"^http[\s_-]*", "", word)
+    with suppress(ValueError):  # a spreadsheet may have made 2.00E+02 of it
+        word = f"{float(word.replace(',', '.')):g}"
     return next((fate for fate, words in _WORDS.items() if re.fullmatch(words, word)), None)

@@ -98,7 +98,10 @@ def test_two_tenants_may_number_their_requests_alike(tmp_path):
 @pytest.mark.parametrize(
     ("status", "fate"),
     [
-        *((word, Fate.ANSWERED) for word in ("200", "200.0", "201 Created", "HTTP 200", "OK", "Succeeded")),
+        *(
+            (word, Fate.ANSWERED)
+            for word in ("200", "200.0", "2,00E+02", "ok.", "201 Created", "HTTP 200", "OK", "Succeeded")
+        ),
         *((word, Fate.REJECTED) for word in ("429", "503", "Rejected", "rate_limited", "load_shed")),
         *((word, Fate.FAILED) for word in ("500", "302", "404", "2000", "0", "ERROR", "not-sent")),
         *((word, Fate.UNFINISHED) for word in ("", "timeout", "in-flight", "unfinished")),
