@@ -52,10 +52,12 @@ def rank(
     if not ranking:
         raise InputError(f"no workload could be replayed; {skipped[0].workload}: {skipped[0].reason}")
     savers = [one for one in ranking if one.saved_a_month > 0 and one.slo_met]
+    missing = sum(not one.slo_met for one in ranking)
     return Savings(
         namespace=options.namespace,
         verdict=f"{len(savers)} of {len(ranking)} workloads could serve {options.slo:g}% of requests "
-        f"for less, saving {sum(one.saved_a_month for one in savers):,.2f} in 30 days.",
+        f"for less, saving {sum(one.saved_a_month for one in savers):,.2f} in 30 days."
+        + (f" {missing} missed that objective in the replay, and are not counted." if missing else ""),
         assumptions=(
             f"A pod costs {options.pod_hour_price:g} an hour for each requested core (--pod-hour-price).",
             f"A workload may shrink to {options.min_replicas} (--min-replicas).",

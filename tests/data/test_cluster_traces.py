@@ -7,6 +7,7 @@ from controlplane.adapters.cluster_traces.scenarios import import_scenario, open
 from controlplane.adapters.cluster_traces.usage import read_usage
 from controlplane.adapters.tables import Source
 from controlplane.contracts.errors import InputError
+from controlplane.simulation.run import Simulation
 from controlplane.simulation.scenario_file import dump_scenario, parse_scenario
 
 TASKS = """\
@@ -64,6 +65,11 @@ def test_alibaba_jobs_keep_their_dags(source):
     assert "Kept: the 2 of 4 chosen jobs that have a whole DAG" in notes
 
 
+def test_a_deadline_allows_for_tasks_that_overlapped(source):
+    overlapping = "M1,1,j_1,1,Terminated,100,1100,100,0.5\nR2_1,1,j_1,1,Terminated,100,1100,100,0.5\n"
+    assert import_scenario(source(overlapping))[0].dags[0].deadline == 2 * 2000 + 300
+
+
 def test_each_google_submission_is_a_request(source):
     scenario, notes = import_scenario(source(EVENTS))
     assert [(one.tenant, one.at, one.duration, one.cpu) for one in scenario.requests] == [
@@ -97,6 +103,13 @@ def test_the_way_of_saving_changes_nothing(source, clean):
     expected, _ = import_scenario(source(clean))
     assert import_scenario(source(gzip.compress(saved.replace("\n", "\r\n").encode())))[0] == expected
     assert parse_scenario(dump_scenario(expected)) == expected
+
+
+def test_the_risk_model_is_scored_on_imported_usage(source):
+    simulation = Simulation(import_scenario(source(MACHINES))[0])
+    simulation.run()
+    risks = {one.risk: one.samples for one in simulation.controller.predictor.report().risks}
+    assert risks["overload"] > 10 and risks["oom"] > 0
 
 
 def test_another_table_is_refused(source):

@@ -193,17 +193,25 @@ def test_another_service_is_not_taken_for_prometheus(status, error):
     assert "private" not in str(caught.value) and len(heard) == 1
 
 
-def test_a_namespace_is_ranked_the_same_by_the_command_and_through_the_api(url, product):
-    options = {"prometheus": url, "namespace": "shop", "since": "6h", "until": UNTIL, "policy": "fixed"}
-    printed = product.json("replay", "--no-save", *(f"--{name}={value}" for name, value in options.items()))
+def result_of(server, kind, options):
+    started = server.api.post(
+        "/api/v1/runs/", json={"kind": kind, "options": options | {"policy": ["fixed"]}}
+    )
+    assert started.is_success, started.text
+    address = f"/api/v1/runs/{started.json()['id']}/"
+    wait_for(lambda: server.api.get(address).json()["state"] not in ("queued", "running"), "the run")
+    return server.api.get(address).json()["result"]
+
+
+def test_the_command_and_the_api_rank_a_namespace_alike(url, product):
+    options = {"prometheus": url, "since": "6h", "until": UNTIL}
+    flags = (f"--{name}={value}" for name, value in options.items())
+    printed = product.json("replay", "--no-save", "--namespace=shop", "--policy=fixed", *flags)
     with product.serve() as server:
-        started = server.api.post(
-            "/api/v1/runs/", json={"kind": "savings", "options": options | {"policy": ["fixed"]}}
-        )
-        assert started.is_success, started.text
-        address = f"/api/v1/runs/{started.json()['id']}/"
-        wait_for(lambda: server.api.get(address).json()["state"] not in ("queued", "running"), "the ranking")
-        stored = server.api.get(address).json()["result"]
+        stored = result_of(server, "savings", options | {"namespace": "shop"})
+        single = result_of(server, "replay", options | {"workload": "shop/checkout-api"})
+    assert single["outcomes"][-1]["policy"] == "actual"
+    assert single["outcomes"][-1]["mean_pods"] == stored["ranking"][0]["actual_pods"]
     children = product.query("SELECT id FROM controlplane_run WHERE parent_id IS NOT NULL")
     assert sorted(one["run"] for one in stored["ranking"]) == sorted(child for (child,) in children)
     assert [one | {"run": None} for one in stored["ranking"]] == printed["ranking"]

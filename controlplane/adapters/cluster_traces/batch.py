@@ -19,7 +19,7 @@ _TENANTS = 7
 _LONGEST = 60 * DAY  # both traces are shorter; Google writes 2^63 for "after the end"
 _TASK_NAME = re.compile(r"[A-Z](\d{1,9})((?:_\d{1,9})*)_?(?:_STG\d+)?", re.IGNORECASE)
 SLACK = 5 * MINUTE
-DEADLINES = "Assumed: the trace has no deadlines, so each is twice the recorded run time plus 5 min"
+DEADLINES = "Assumed: the trace has no deadlines, so each is twice the run time plus 5 min"
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def alibaba_dags(table: Table, most: int) -> Work:
                     name=re.sub(r"\W", "_", job["job"][0]),
                     tenant="batch",
                     at=at - first,
-                    deadline=2 * length + SLACK,
+                    deadline=2 * max(length, _longest_chain(specs)) + SLACK,
                     concurrency=len(specs),
                     tasks=specs,
                 )
@@ -149,6 +149,15 @@ def _task_specs(job: pl.DataFrame, layout: Layout) -> tuple[TaskSpec, ...]:
     except CycleError:
         return ()
     return tuple(specs) if named == len(graph) == len(specs) else ()
+
+
+def _longest_chain(specs: Sequence[TaskSpec]) -> float:
+    """This can exceed the job's recorded span: real tasks started before those they wait for had ended."""
+    durations, graph = {spec.name: spec.duration for spec in specs}, {spec.name: spec.after for spec in specs}
+    ends: dict[str, float] = {}
+    for name in TopologicalSorter(graph).static_order():
+        ends[name] = durations[name] + max((ends[earlier] for earlier in graph[name]), default=0)
+    return max(ends.values())
 
 
 def _bytes(share: float, layout: Layout) -> float:

@@ -18,6 +18,7 @@ from controlplane.adapters.cluster_traces.layouts import (
 from controlplane.adapters.cluster_traces.usage import Recorded, read_usage
 from controlplane.adapters.prometheus.capacity import FULL
 from controlplane.adapters.tables import Source, Table, open_table
+from controlplane.contracts.actions import MIB
 from controlplane.contracts.durations import DAY, MINUTE, format_duration
 from controlplane.contracts.trace import Series
 from controlplane.simulation.checks import check
@@ -92,24 +93,31 @@ def _service_parts(recorded: list[Recorded], layout: Layout, length: float, tabl
     for one in recorded:
         cpu = one.cpu[first : first + steps]
         if np.nansum(cpu):
-            services.append(_service(one.name, cpu, step, layout))
+            services.append(_service(one, cpu, layout))
             faults += _outages(one.name, cpu, step)
     if faults:
         table.note(f"Gaps: {len(faults):,} long ones are metric outages, with the load drawn straight across")
-    cores = sum(service.cpu * service.max_replicas for service in services)
+    cores_a_byte = layout.cores / (layout.gibibytes * GIB)
+    cores = sum(max(one.cpu, one.memory * cores_a_byte) * one.max_replicas for one in services)
     return {"services": tuple(services), "faults": tuple(faults), "duration": steps * step, "cores": cores}
 
 
-def _service(name: str, cpu: Series, step: float, layout: Layout) -> ServiceSpec:
+def _service(recorded: Recorded, cpu: Series, layout: Layout) -> ServiceSpec:
     known = np.flatnonzero(~np.isnan(cpu))
     filled = np.interp(np.arange(len(cpu)), known, cpu[known])
     pod_share = float(filled.max()) / PEAK_PODS  # of a machine
+    memory_share = np.clip(np.nan_to_num(recorded.memory).max() / (2 * PEAK_PODS), 0.001, 0.25)
+    mebibytes = round(float(memory_share) * layout.gibibytes * 1024)
     return ServiceSpec(
-        name=name,
-        tenant=name,
-        load=Load(rates=tuple(np.round(filled / pod_share * POD_RPS, 1).tolist()), step=step, noise=0.0),
+        name=recorded.name,
+        tenant=recorded.name,
+        load=Load(
+            rates=tuple(np.round(filled / pod_share * POD_RPS, 1).tolist()), step=recorded.step, noise=0.0
+        ),
         pod_rps=POD_RPS,
         cpu=round(float(np.clip(pod_share * layout.cores / FULL, 0.01, layout.cores / 2)), 2),
+        memory=math.ceil(1.25 * mebibytes) * MIB,
+        memory_used=mebibytes * MIB,
         max_replicas=2 * PEAK_PODS,
     )
 

@@ -38,7 +38,8 @@ def fit_capacity(load: Series, cpu: Series, pods: Series, request: float, limit:
 
     size = int(np.clip(len(load) // (4 * _FEWEST_POINTS), 1, _STEPS_AVERAGED))
     rows = np.column_stack([load, pods, cpu])
-    if limit:  # throttled CPU is only a lower bound on what the load would have used
+    # Throttled CPU is only a lower bound. A limit below the request is that of some containers only.
+    if limit and limit >= request:
         rows[cpu >= 0.95 * limit * pods] = np.nan
     rows = rows[: len(rows) // size * size].reshape(-1, size, 3).mean(axis=1)
     rows = rows[np.isfinite(rows).all(axis=1) & (rows[:, 1] > 0) & (rows[:, 2] > 0)]
