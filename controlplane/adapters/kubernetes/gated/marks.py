@@ -65,7 +65,10 @@ JOB_SETTINGS: Readers = {
 QUOTA_SETTINGS: Readers = {
     "min-cpu": _CORES,
     "max-cpu": _CORES,
-    "headroom": (lambda text: _at_least(0, float(text[:-1] if text[-1] == "%" else "")) / 100, "such as 10%"),
+    "headroom": (
+        lambda text: _at_least(0, float(text[:-1] if text[-1] == "%" else "")) / 100,
+        "a percentage such as 10%",
+    ),
 }
 
 
