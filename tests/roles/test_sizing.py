@@ -1,5 +1,6 @@
 """Role D, with the ways in which other autoscalers have failed their users."""
 
+import numpy as np
 import pytest
 from msgspec.structs import replace
 
@@ -147,3 +148,27 @@ def test_sizes_are_no_worse_than_the_vpas(name):
     assert ours.memory <= vpa.memory and ours.memory_short <= vpa.memory_short
     assert ours.cpu_short <= vpa.cpu_short + 1e-5
     assert ours.cpu <= 1.01 * vpa.cpu or vpa.cpu_short > 0.01
+
+
+def replicas_under(service_fields, faults=""):
+    text = f"""
+        name: x
+        nodes: [{{name: n, count: 30}}]
+        tenants: [{{name: t}}]
+        services: [{{name: web, tenant: t, pod_rps: 1, max_replicas: 400, {service_fields}}}]
+        faults: [{faults}]
+    """
+    simulation = Simulation(parse_scenario(text))
+    simulation.run()
+    return simulation.timeline().replicas[:, 0], simulation.simulator.state.deployments["web"]
+
+
+def test_load_that_alternates_does_not_make_the_count_flap():
+    replicas, _ = replicas_under("replicas: 2, load: {rates: [1.92, 2.33], noise: 0}")
+    assert replicas[-1] == 3 and np.count_nonzero(np.diff(replicas)) <= 1, replicas
+
+
+def test_a_rollouts_surge_does_not_ratchet_the_count_up():
+    flat = "load: {rate: 80, noise: 0}, memory_used: 300Mi, memory_bounds: [256Mi, 2Gi]"
+    replicas, web = replicas_under(flat, "{kind: oom, at: 30m, service: web, memory_used: 500Mi}")
+    assert web.generation == 1 and replicas[120:].max() <= replicas[119]

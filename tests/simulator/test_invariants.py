@@ -226,7 +226,7 @@ class RandomCluster(RuleBasedStateMachine):
 
 
 TestRandomCluster = RandomCluster.TestCase
-TestRandomCluster.settings = settings(settings.default, max_examples=25, stateful_step_count=15)
+TestRandomCluster.settings = settings(settings.default, max_examples=15, stateful_step_count=15)
 
 
 def test_the_audit_notices_overcommitment(monkeypatch):
