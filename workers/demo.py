@@ -13,11 +13,13 @@ A_MONDAY = 1_767_571_200.0  # 5 January 2026
 
 def start_demo() -> None:
     trace = save_trace(shop_traffic(A_MONDAY, days=6, random=np.random.default_rng(1)))
+    shop = {"trace": trace.pk, "pod_rps": 20, "warmup": "4d"}
     runs: list[tuple[str, str, dict[str, object]]] = [
+        ("Demo: tuning the sizing rule", "tune", {**shop, "trials": 5}),
         ("Demo: what each role contributes", "assessment", {"seeds": 3}),
         ("", "experiment", {"experiment": "Demo: against the HPA", "scenario": "eight-roles", "seeds": 3}),
         ("Demo: eight roles on a shared cluster", "simulate", {"scenario": "eight-roles"}),
-        ("Demo: a web shop against the HPA", "replay", {"trace": trace.pk, "pod_rps": 20, "warmup": "4d"}),
+        ("Demo: a web shop against the HPA", "replay", shop),
     ]
     for name, kind, options in runs:
         start_run(parse_options(kind, options), name, "demo", source=Run.Source.SYNTHETIC)

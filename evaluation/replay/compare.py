@@ -15,6 +15,7 @@ from controlplane.contracts.trace import Series, Trace
 from controlplane.execution.controller import Recorder
 from controlplane.policy.baselines.hpa import HpaSpec
 from controlplane.policy.replicas import ReplicaRule
+from controlplane.policy.replicas.checked import CheckedRule
 from controlplane.simulation.replay import TICK, Stage
 from evaluation.replay.manifest import describe, manifest
 from evaluation.replay.outcomes import Timeline, outcome_of, served_rates
@@ -105,11 +106,11 @@ class Replay:
 
         rule = None if policy == "coordinated" else self.rules[policy]
         performance = self.performances[policy] = play_controller(self.stage, rule, recorders, store, report)
-        self._add(
-            policy,
-            performance.timeline,
-            "A stored policy" if rule else "Cloud Orchestrator, with its defaults",
-        )
+        description = "A stored policy" if rule else "Cloud Orchestrator, with its defaults"
+        if isinstance(rule, CheckedRule) and rule.refusals:
+            description = "A stored policy that was refused, so sized reactively"
+            self.assumptions += rule.refusals.values()
+        self._add(policy, performance.timeline, description)
 
     def _play_rivals(self, tuning: Tuning | None) -> None:
         stage, policies = self.stage, self.settings.policies
