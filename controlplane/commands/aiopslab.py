@@ -3,7 +3,10 @@ from typing import Any
 
 import click
 
-from controlplane.commands._shared import json_option, print_json, progress_bar
+from controlplane.commands._shared import build, json_option, options_of, print_json, progress_bar
+from controlplane.contracts.hints import TraceHints
+
+READING_HINTS = {"decimal", "encoding", "timezone", "day_first", "month_first"}
 
 
 @click.group()
@@ -21,8 +24,9 @@ def command() -> None:
 @click.argument(
     "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
 )
+@options_of(TraceHints, without=set(TraceHints.__struct_fields__) - READING_HINTS)
 @json_option
-def import_(paths: tuple[Path, ...], as_json: bool) -> None:
+def import_(paths: tuple[Path, ...], as_json: bool, **hints: Any) -> None:
     """Keep metric, trace and result files, or folders of them, as evidence.
 
     \b
@@ -31,7 +35,7 @@ def import_(paths: tuple[Path, ...], as_json: bool) -> None:
     """
     from evaluation.environments.aiopslab.evidence import read_evidence
 
-    found = [one._asdict() for one in read_evidence(paths)]
+    found = [one._asdict() for one in read_evidence(paths, build(TraceHints, hints))]
     origin = ", ".join(path.name for path in paths)[:300]
     saved = [{"record": _save(**one, basis="imported", origin=origin), **one} for one in found]
     if as_json:

@@ -10,6 +10,7 @@ from controlplane.adapters.aiopslab.exports import (
     read_export,
     read_printed,
 )
+from controlplane.adapters.tables import Source
 from controlplane.contracts.errors import InputError
 from evaluation.environments.aiopslab.evidence import read_evidence
 
@@ -32,7 +33,9 @@ def export(folder, kpi, samples):
 
 
 def usages(*paths):
-    found = telemetry.snapshots(read_export(paths, METRIC_COLUMNS), no_rows(SPAN_COLUMNS), "hotel")
+    found = telemetry.snapshots(
+        read_export([*map(Source, paths)], METRIC_COLUMNS), no_rows(SPAN_COLUMNS), "hotel"
+    )
     return [snapshot.services["geo"].usage for snapshot in found]
 
 
@@ -67,7 +70,9 @@ def test_errors_are_traced_to_the_service_where_they_begin(tmp_path):
         ("frontend", 2, 1, 0, None),
         ("geo", 1, 1, 1, None),
     ]
-    first = next(telemetry.snapshots(no_rows(METRIC_COLUMNS), read_export([path], SPAN_COLUMNS), "hotel"))
+    first = next(
+        telemetry.snapshots(no_rows(METRIC_COLUMNS), read_export([Source(path)], SPAN_COLUMNS), "hotel")
+    )
     usage = first.services["frontend"].usage
     assert (usage.served_share, usage.latency, usage.demand) == (0.5, 0.09, None)
 

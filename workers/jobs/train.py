@@ -46,6 +46,8 @@ def execute(job: Job, options: Options) -> TrainingResult:
         about = {
             "trace": seen.name,
             "data_digest": seen.digest,
+            "start": seen.start,
+            "end": seen.start + seen.duration,
             "steps": so_far().steps,
             "seed": options.seed,
         }

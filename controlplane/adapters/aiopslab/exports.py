@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from itertools import pairwise
-from pathlib import Path
 
 import polars as pl
 
@@ -18,11 +17,11 @@ _NUMBERS = ("value", "duration")
 _FLAGS = {"true": True, "1": True, "false": False, "0": False}
 
 
-def read_export(paths: Sequence[Path], columns: Sequence[str]) -> pl.DataFrame:
+def read_export(sources: Sequence[Source], columns: Sequence[str]) -> pl.DataFrame:
     """These columns of each file, with times in Unix seconds."""
     parts, rows = [no_rows(columns)], 0
-    for path in paths:
-        table = open_table(Source(path), expect=columns)
+    for source in sources:
+        table = open_table(source, expect=columns)
         found = dict(zip(columns, table.require(*columns), strict=True))
         clocks = {name: Clock(table, found[name], bare_unit=_TIMES[name]) for name in found if name in _TIMES}
         for batch in table.batches(list(found.values())):

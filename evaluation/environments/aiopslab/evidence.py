@@ -13,6 +13,7 @@ from controlplane.adapters.aiopslab.sessions import read_session, succeeded
 from controlplane.adapters.tables import Source, open_table
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.guards import Guards
+from controlplane.contracts.hints import NO_HINTS, TraceHints
 from controlplane.contracts.proposals import Advice
 from controlplane.contracts.snapshot import Snapshot
 from controlplane.policy.roles.diagnosis import Diagnosis
@@ -26,13 +27,13 @@ class Evidence(NamedTuple):
     body: dict[str, Any]
 
 
-def read_evidence(paths: Sequence[Path]) -> list[Evidence]:
+def read_evidence(paths: Sequence[Path], hints: TraceHints = NO_HINTS) -> list[Evidence]:
     """One for each result file, and one for all the telemetry together."""
     files = list(dict.fromkeys(file for path in paths for file in _files(path)))
     found = [_of_session(file) for file in files if file.suffix.lower() == ".json"]
-    if tables := [file for file in files if file.suffix.lower() != ".json"]:
-        spans = [file for file in tables if open_table(Source(file), SPAN_COLUMNS).find("span_id")]
-        metrics = read_export([file for file in tables if file not in spans], METRIC_COLUMNS)
+    if tables := [Source(file, hints) for file in files if file.suffix.lower() != ".json"]:
+        spans = [table for table in tables if open_table(table, SPAN_COLUMNS).find("span_id")]
+        metrics = read_export([table for table in tables if table not in spans], METRIC_COLUMNS)
         found.append(_of_telemetry(paths[0].name, metrics, read_export(spans, SPAN_COLUMNS)))
     return found
 

@@ -137,8 +137,7 @@ class SimulatedPlant(Plant):
 
     def wait(self, seconds: float) -> Sight:
         backend = self._backend
-        for _ in range(int(seconds // TICK)):
-            backend.advance()
+        backend.advance(int(seconds // TICK))
         return Sight(backend.stage.start + TICK * backend.tick, backend.service)
 
     def close(self) -> None:
