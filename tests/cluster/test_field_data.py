@@ -60,10 +60,9 @@ def test_1_cpu_stands_in_for_missing_requests_but_only_to_grow(shop, with_promet
     rig = with_prometheus((GAUGE, {"deployment": "web"}, [260] * 8), requests_query=query)
     rig.run(minutes=3)
     assert rig.service().pod_capacity == pytest.approx(80)
-    before = shop.replicas("web")
     shop.load("web", 0.1)
     rig.run(minutes=20, every=60)
-    assert shop.replicas("web") == before
+    assert all(action.replicas > action.before for action in rig.done()) and "CPU stands in" in rig.notes()
     shop.load("web", 8.0)
     rig.until(lambda: shop.replicas("web") >= 10)
 

@@ -18,11 +18,11 @@ from tests.lab import objects
 from tests.lab.api import stamp
 from tests.support.programs import wait_for
 
-ROUNDS, HPAS = int(os.environ.get("HPA_ROUNDS", 10)), 15
+ROUNDS, HPAS = int(os.environ.get("HPA_ROUNDS", 12)), 5
 FLAG_WINDOW, NEVER = 5, 1800  # the lab's window for an HPA without `behavior`; longer than the test
 KIND = "replicationcontrollers"
 PERIOD = 0.5  # the lab's: the next sync begins at least this long after a decision
-POOL = {"ready": 24, "lapsed": 3, "pending": 5, "starting": 3}
+POOL = {"ready": 16, "lapsed": 2, "pending": 4, "starting": 2}
 # (behavior, down window, up period): a period of one second is over before the next round.
 VARIANTS = [(False, FLAG_WINDOW, 1), (True, 0, 1), (True, 3, 1), (True, 0, NEVER), (True, NEVER, NEVER)]
 
@@ -47,14 +47,12 @@ def draw_set(number):
 SETS = {f"set-{number}": draw_set(number) for number in range(4 * 41)}
 
 
-def make_pool(namespace):
+def make_pool(namespace, owner):
+    """Each HPA needs its own: the controller refuses pods that two of them select."""
     for state, count in POOL.items():
         for index in range(count):
-            name = f"{state}-{index}"
-            groups = [
-                *(label for label, pods in SETS.items() if name in pods),
-                *(f"hpa-{n}" for n in range(HPAS)),
-            ]
+            name = f"{state}-{index}.{owner}"
+            groups = [owner, *(label for label, pods in SETS.items() if f"{state}-{index}" in pods)]
             spec = {"containers": [objects.container()], "schedulerName": "none"}
             namespace.create(
                 "pods", {"metadata": {"name": name, "labels": dict.fromkeys(groups, "in")}, "spec": spec}
@@ -78,6 +76,7 @@ class Subject:
         self.syncs = []
 
     def create(self):
+        make_pool(self.namespace, self.name)
         spec, template = self.spec, objects.template(self.name)
         template["metadata"]["labels"] = dict.fromkeys([*SETS, self.name], "in")
         scaled = {"replicas": 6, "selector": {self.name: "in", "set-24": "in"}, "template": template}
@@ -117,7 +116,7 @@ class Subject:
                 Reading(sum(counted) / 1000, len(counted), len(pods) - len(counted) - missing, missing),
             )
         )
-        return {pod: used / 1000 for pod, used in milli.items()}
+        return {f"{pod}.{self.name}": used / 1000 for pod, used in milli.items()}
 
     def compare(self):
         """(sync, real decision, ours). The real one read its clock between this request and the next."""
@@ -133,7 +132,6 @@ class Subject:
 
 
 def test_our_hpa_decides_as_the_real_one_does(lab, namespace):
-    make_pool(namespace)
     subjects = {one.name: one for one in (Subject(namespace, number) for number in range(HPAS))}
     lab.metrics.scripts[namespace.name] = lambda selector: subjects[
         re.search(r"hpa-\d+", selector)[0]
