@@ -150,3 +150,7 @@ class AccountAdmin(UserAdmin):  # type: ignore[type-arg]
             },
         ),
     )
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """Deactivate instead: records name the account, and Django's confirmation page prints its token."""
+        return False

@@ -33,6 +33,7 @@ def side_by_side(runs: Sequence[Run]) -> dict[str, Any]:
     return {
         "columns": [(run, [run.pk, *(pk for pk in ids if pk != run.pk)]) for run in runs],
         "groups": groups,
+        "bases": sorted({one.basis for one in summaries if one.basis}),
         "differing": {name: list(map(setting, values)) for name, values in differing.items()},
         "same": {name: setting(values[0]) for name, values in settings.items() if name not in differing},
         "other_workloads": [one.run for one in summaries[1:] if one.figures and not _alike(one, baseline)],

@@ -19,7 +19,7 @@ from controlplane.records.artifacts import TRACE, save_trace
 from dashboard import actions
 from dashboard.wording import label
 
-_HINT, _IN_SIGHT = "hint_", 5
+_HINT, _IN_SIGHT = "hint_", 7
 _SCALARS = {
     inspect.StrType: forms.CharField,
     inspect.IntType: forms.IntegerField,
@@ -116,7 +116,8 @@ class RunForm(forms.Form):
         own, self.fields = self.fields, {}
         if self._trace_field:
             self._options[self._trace_field].required = False
-            self._options[self._trace_field].label = "Or a stored trace"
+            self._options[self._trace_field].label = "Stored trace"
+            self._options[self._trace_field].help_text += " A file takes its place."
             self.fields["upload"] = forms.FileField(
                 label="Trace file",
                 required=False,
@@ -132,7 +133,7 @@ class RunForm(forms.Form):
         """The first has no title and is always in sight. The others fold away."""
         options = [field for field in self if not field.name.startswith(_HINT)]
         hints = [field for field in self if field.name.startswith(_HINT)]
-        count = len(options) if len(options) < 2 * _IN_SIGHT else _IN_SIGHT
+        count = len(options) if len(options) < _IN_SIGHT + 3 else _IN_SIGHT
         return {"": options[:count], "More settings": options[count:], "If the file is ambiguous": hints}
 
     def clean(self) -> None:

@@ -105,7 +105,7 @@ def summarise(run: Run) -> Summary:
         return Summary(
             run,
             figures,
-            run.options | setup | durations | {"slo": wording.share(replay.setup.slo)},
+            run.options | setup | durations | {"slo": wording.objective(replay.setup.slo)},
             workload[:3],
         )
     if simulation := read(run.result, SimulationResult):
@@ -115,6 +115,7 @@ def summarise(run: Run) -> Summary:
             simulation.version,
             simulation.seed,
             simulation.end,
+            round(simulation.totals.offered),
             run.options.get("yaml"),
         )
         return Summary(run, figures, run.options | {"seed": simulation.seed}, world)

@@ -36,7 +36,12 @@ def number(value: Any, unit: str = "") -> str:
 
 def share(value: Any) -> str:
     """Rounded down, so that a missed objective never looks met."""
-    return f"{np.floor(value * 1e5 + 1e-6) / 1e3:g}%" if known(value) else UNAVAILABLE
+    return f"{np.floor(value * 1e5 + 1e-6) / 1e3:.3f}%" if known(value) else UNAVAILABLE
+
+
+def objective(value: float) -> str:
+    """A share that someone chose, with just the digits that they gave."""
+    return f"{100 * value:.10g}%"
 
 
 def money(value: Any) -> str:

@@ -11,7 +11,9 @@ NEW_RUN = {"$ref": "#/components/schemas/NewRun"}
 
 def add_run_options(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     kinds = startable()
-    options, parts = msgspec.json.schema_components(kinds.values(), "#/components/schemas/{name}")
+    options, parts = msgspec.json.schema_components(
+        kinds.values(), ref_template="#/components/schemas/{name}"
+    )
     choices = [
         {
             "title": struct.title,

@@ -1,10 +1,12 @@
-"""Calibration of risks, learning curves, and the reward's seven parts."""
+"""Calibration of risks, the progress of a search, and learning curves."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 from controlplane.contracts.forecast import RiskCalibration
 from controlplane.contracts.reward import Breakdown
+from controlplane.contracts.search import Study
 from controlplane.contracts.training import TrainingResult
 from dashboard.charts.figure import Trace, axis, chart, text
 from dashboard.wording import label
@@ -33,6 +35,25 @@ def calibration_chart(risks: Sequence[RiskCalibration]) -> dict[str, Any] | None
         280,
         xaxis=axis("Predicted chance", tickformat=".0%"),
         yaxis=axis("Came true", tickformat=".0%"),
+    )
+
+
+def search_chart(study: Study) -> dict[str, Any] | None:
+    if not study.trials:
+        return None
+    numbers, values = zip(*sorted((trial.number, trial.score.value) for trial in study.trials), strict=True)
+    best = {"name": "Best so far", "x": numbers, "y": list(accumulate(values, min)), "mode": "lines"}
+    trials = {"name": "Trial", "x": numbers, "y": values, "mode": "markers"}
+    return chart(
+        "search",
+        "Each trial's objective on the validation period, and the best so far",
+        [
+            best | {"line": {"color": "--series-1", "shape": "hv"}},
+            trials | {"marker": {"color": "--series-4", "size": 7}},
+        ],
+        240,
+        xaxis=axis("Trial (0 has the default settings)", dtick=max(1, len(numbers) // 10), zeroline=False),
+        yaxis=axis("Objective", hoverformat=".3f"),
     )
 
 

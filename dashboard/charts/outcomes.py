@@ -59,7 +59,7 @@ def frontier_chart(replay: Comparison) -> dict[str, Any] | None:
         **{"xref": "paper", "x0": 0, "x1": 1, "y0": allowed, "y1": allowed},
         "line": {"color": "--muted", "width": 1, "dash": "dash"},
         "label": {
-            "text": f"Objective: serve {100 * replay.setup.slo:.10g}%",
+            "text": f"Objective: serve {wording.objective(replay.setup.slo)}",
             "textposition": "end",
             "font": {"size": 11},
         },
@@ -70,7 +70,7 @@ def frontier_chart(replay: Comparison) -> dict[str, Any] | None:
         "Cost against failed requests for each policy, with the frontier of HPA settings",
         [trace | {"hovertemplate": "%{text}"} for trace in ([frontier] if points else []) + policies],
         360,
-        xaxis=axis("Cost"),
+        xaxis=axis(f"Cost, at {replay.setup.pod_hour_price:g} a pod-hour"),
         yaxis=axis("Failed requests", type="log", tickvals=ticks, ticktext=labels),
         shapes=[objective],
         showlegend=True,

@@ -127,7 +127,7 @@ def trends_chart(runs: Sequence[Run], service: str, period: Period) -> dict[str,
     replays = {run.pk: read(run.result, Comparison) for run in runs}
     priced = all(replays.values())
     panels = Panels()
-    for run, policy, name, colour in _lines(runs, service):
+    for run, policy, name, colour in reversed(list(_lines(runs, service))):  # so that the first lies on top
         if not (whole := _series(run, policy, service, period)):
             continue
         replay, nothing = replays[run.pk], whole["at"] * np.nan
@@ -136,10 +136,17 @@ def trends_chart(runs: Sequence[Run], service: str, period: Period) -> dict[str,
         series = thin(whole)
         if not panels.traces:
             panels.load(f"Load, {unit}", series)
-        style = {"zorder": int(policy == "coordinated")}
+        style = {"legendrank": 2000 - len(panels.traces)}
         panels.line(f"Capacity, {unit}", series, "capacity", name, colour, steps=True, width=1.25, **style)
         panels.line(f"Failed, {unit}", series, "failed", name, colour, width=1.25, **style)
-        panels.line("Cost so far" if priced else "Pod-hours so far", series, "cost", name, colour, width=2)
+        panels.line(
+            "Cost so far, in your currency" if priced else "Pod-hours so far",
+            series,
+            "cost",
+            name,
+            colour,
+            width=2,
+        )
     return panels.chart("trends", f"Load, capacity, failures and cost of {service} over time", period, 150)
 
 

@@ -13,8 +13,8 @@ from controlplane.contracts.ownership import CHARTERS
 from dashboard import wording
 
 register = template.Library()
-for _filter in (wording.label, wording.number, wording.share, wording.money, wording.duration, wording.when):
-    register.filter(_filter)
+for _name in ("label", "number", "share", "objective", "money", "duration", "when"):
+    register.filter(getattr(wording, _name))
 
 _TONES = {
     "good": "verified finished accepted met win measured control promoted fault-ended incident-closed",

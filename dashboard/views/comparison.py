@@ -20,7 +20,7 @@ from dashboard.views.page import Address, runs_of, view
 from evaluation.evaluator import reports
 from evaluation.evaluator.outcomes import OUTCOMES
 
-MOST_FAULTS = 30
+MOST_FAULTS, REACTION_WINDOW = 30, 900
 WARNINGS = ("Doubtful", "Partial", "Too coarse")  # how the readers' notes of that kind begin
 
 
@@ -137,6 +137,7 @@ def responses(address: Address, run: Run) -> dict[str, Any]:
         context["spikes"] = [(spike, _answers(spike)) for spike in replay.spikes]
     if simulation := context["simulation"]:
         context["faults"] = [_reaction(run, fault) for fault in simulation.faults[:MOST_FAULTS]]
+        context["window"] = REACTION_WINDOW
         context["left_out"] = len(simulation.faults[MOST_FAULTS:])
     if assessment := context["assessment"]:
         context["trials"] = [
@@ -157,8 +158,8 @@ def _answers(spike: Spike) -> list[tuple[str, str, Response, int]]:
 
 
 def _reaction(run: Run, fault: Any) -> dict[str, Any]:
-    """The first actions while a fault lasted: those on its targets, if the targets are services."""
-    since, until = wording.to_datetime(fault.start), wording.to_datetime(max(fault.end, fault.start + 300))
+    """The first actions after a fault began: those on its targets, if the targets are services."""
+    since, until = wording.to_datetime(fault.start), wording.to_datetime(fault.start + REACTION_WINDOW)
     services = list(run.services.filter(service__in=fault.targets).values_list("service", flat=True))
     actions = run.decisions.filter(queries.seq_range(run, since, until), code="selected").select_related(
         "entry"

@@ -58,14 +58,27 @@ def _timeline(address: Address, run: Run) -> list[QuerySet[Any]]:
     events = run.events.filter(_given(address, "service"), _between(address, run))
     if address["show"] == "events":
         return [events]
+    period = queries.seq_range(run, *address.period(run.data_at))
     cycles: QuerySet[Decision] = run.decisions.all()
-    if address["show"] == "troubled":  # from the journal's side, where they are few
-        cycles = Decision.objects.filter(entry__in=run.journal.filter(state__in=queries.TROUBLED))
+    if address["show"] == "troubled":
+        cycles = Decision.objects.filter(entry__in=_troubled_writes(address, run, period))
     elif address["show"] == "actions" and not (address["service"] or address["role"]):
         cycles = cycles.filter(code="selected")
-    period = queries.seq_range(run, *address.period(run.data_at))
     cycles = cycles.filter(period, _given(address, "service", "role")).select_related("entry")
     return [cycles] if address["show"] or address["role"] else [cycles, events]
+
+
+def _troubled_writes(address: Address, run: Run, period: Q) -> list[int]:
+    """Those around this page. They are found from the journal's side, whose ids rise with `seq`."""
+    writes = run.journal.filter(_given(address, "service"))
+    if address["role"]:
+        writes = writes.filter(operation__proposal__owner=address["role"])
+    tables = [writes.filter(state=state) for state in queries.TROUBLED]
+    sent = run.decisions.filter(period, code="selected", seq__lt=address["before"] or run.seq + 1)
+    last = sent.exclude(entry=None).order_by("-seq").values_list("entry", flat=True).first() or 0
+    page = queries.newest(tables, "id", last + 1, queries.PAGE + 1).rows
+    # The newest of all too, by which the page knows that there are newer rows.
+    return [entry.pk for entry in (*page, *queries.newest(tables, "id", None, 1).rows)]
 
 
 def _story(decision: Decision) -> dict[str, Any]:
