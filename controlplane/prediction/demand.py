@@ -17,7 +17,8 @@ from controlplane.prediction.naive import YESTERDAY
 from controlplane.prediction.network import Network
 from controlplane.prediction.periods import correlation_at
 from controlplane.prediction.prior import provenance_of
-from controlplane.prediction.scores import HIGH, LOW, MEDIAN, NETWORK
+from controlplane.prediction.scores import NETWORK
+from controlplane.prediction.tails import HIGH, LOW, MEDIAN
 
 REACTIVE = "reactive"
 FIRST_SLOTS = 10  # until then, the forecast is their peak with fixed margins

@@ -17,10 +17,10 @@ from controlplane.prediction.scores import NETWORK, Scores
 LESSON = 32  # slots
 LATER = 4  # slots after the horizon, for `Forecast.later`
 GRAIN = 0.002  # pods
-BATCH, STEPS, RATE, TAIL_CARE = 48, 12, 1e-3, 0.4
+BATCH, STEPS, RATE, TAIL_CARE = 48, 12, 1e-3, 0.3
 RECENT_SHARE = 0.2  # of examples come from the last day, so that a change is learnt soon
 JITTER = 0.2  # is added to features, or the few extreme slots would be learnt by heart
-SMOOTHING = 0.1  # forecasts come from a moving average of the weights, which is steadier
+SMOOTHING = 0.03  # forecasts come from a moving average of the weights, which is steadier
 
 
 class Learner:

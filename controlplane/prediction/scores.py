@@ -8,9 +8,9 @@ import numpy as np
 from controlplane.contracts.forecast import LEVELS, Accuracy, Quantiles
 from controlplane.prediction.history import DAY, HOUR, Floats
 from controlplane.prediction.naive import NOW, YESTERDAY
+from controlplane.prediction.tails import HIGH, LOW, MEDIAN, missed_by_level
 
 NETWORK = "network"
-LOW, MEDIAN, HIGH = 0, LEVELS.index(0.5), LEVELS.index(0.99)
 SIZING = slice(MEDIAN + 1, HIGH + 1)  # the levels that are judged; rarer ones would be judged by luck
 LOSS_MEMORY, SHORTFALL_MEMORY = DAY, 7 * DAY
 CLEAR_WIN = 0.95  # a naive forecast takes over below this share of the network's loss
@@ -27,7 +27,7 @@ class Scores:
         self.shortfalls: Quantiles = ()
         self.typical = 0.0
         self._losses: dict[str, float] = {}
-        self._missed: dict[str, Floats] = {}
+        self._missed = np.zeros(len(LEVELS))  # by the method that was in use
         self._offered = self._weight = self._loss_weight = 0.0
         self._errors: dict[str, float] = {}
         self._compared = self._below = self._above = 0
@@ -48,14 +48,13 @@ class Scores:
         fade = math.exp(-count / LOSS_MEMORY)
         # The network's first days say little of how it does now, so a young record forgets sooner.
         slow_fade = math.exp(-count / min(SHORTFALL_MEMORY, self.samples / 2 + HOUR))
-        inherited = self._missed.get(NETWORK, np.zeros(len(LEVELS), np.float32))
-        for method, (fresh, stale) in forecasts.items():
+        for method, (fresh, _) in forecasts.items():
             excess = outcomes[:, None] - fresh[:, SIZING]
             loss = np.maximum(excess * (_LEVELS / (1 - _LEVELS))[SIZING], -excess).mean(axis=1).sum()
             self._losses[method] = fade * self._losses[method] + float(loss)
-            missed = (1 - LATE_SHARE) * _missed(outcomes, fresh, pod_capacity)
-            missed += LATE_SHARE * _missed(outcomes, stale, pod_capacity)
-            self._missed[method] = slow_fade * self._missed.get(method, inherited) + missed
+        used = forecasts.get(self.best, forecasts[NETWORK])
+        timely, late = (missed_by_level(outcomes, quantiles, float(pod_capacity)) for quantiles in used)
+        self._missed = slow_fade * self._missed + (1 - LATE_SHARE) * timely + LATE_SHARE * late
         self._loss_weight = fade * self._loss_weight + count
         self._offered = slow_fade * self._offered + float(outcomes.sum())
         self._weight = slow_fade * self._weight + count
@@ -99,11 +98,5 @@ class Scores:
         self.typical = self._offered / self._weight
         if self.typical:
             assumed = ASSUMED_SLOTS * math.exp(-2 * self.samples / DAY)
-            shares = self._missed[self.best] / self.typical + assumed * ASSUMED_SHORTFALLS
+            shares = self._missed / self.typical + assumed * ASSUMED_SHORTFALLS
             self.shortfalls = tuple((shares / (self._weight + assumed)).tolist())
-
-
-def _missed(outcomes: Floats, quantiles: Floats, pod_capacity: float) -> Floats:
-    capacity = np.maximum(1, np.ceil(quantiles / pod_capacity)) * pod_capacity
-    missed: Floats = np.maximum(0, outcomes[:, None] - capacity).sum(axis=0)
-    return missed

@@ -5,18 +5,35 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from controlplane.contracts.errors import InputError
+from controlplane.contracts.forecast import Provenance
 from controlplane.contracts.replay import POLICIES
 from controlplane.models import Artifact
-from controlplane.policy.replicas import ObjectiveRule, ReplicaRule, SizingSettings
+from controlplane.policy.replicas import ReplicaRule, SizingSettings
+from controlplane.policy.replicas.checked import SETTINGS_SCHEMA, CheckedRule
 from controlplane.records.artifacts import content_of
+
+POLICY = "policy"  # the kind of artifact that `tune` stores
 
 
 def _tuned(artifact: Artifact) -> ReplicaRule:
-    return ObjectiveRule(msgspec.json.decode(content_of(artifact), type=SizingSettings))
+    try:
+        provenance = msgspec.convert(artifact.provenance, Provenance)
+        settings = SizingSettings()  # for another version's, which the rule refuses
+        if provenance.schema == SETTINGS_SCHEMA:
+            settings = msgspec.json.decode(content_of(artifact), type=SizingSettings)
+    except msgspec.DecodeError as error:
+        raise InputError(f"{artifact} is not a usable policy: {error}") from error
+    return CheckedRule(artifact.name, settings, provenance)
+
+
+def _agent(artifact: Artifact) -> ReplicaRule:
+    from evaluation.environments.autoscaler.stored import agent_rule  # Gymnasium is slow to import
+
+    return agent_rule(artifact)
 
 
 # By the artifact's kind.
-LOADERS: dict[str, Callable[[Artifact], ReplicaRule]] = {"policy": _tuned}
+LOADERS: dict[str, Callable[[Artifact], ReplicaRule]] = {POLICY: _tuned, "agent": _agent}
 
 
 def stored_rules(policies: Iterable[str]) -> dict[str, ReplicaRule]:

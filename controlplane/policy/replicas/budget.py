@@ -13,6 +13,8 @@ from controlplane.policy.replicas.costs import price_for
 from controlplane.policy.replicas.settings import SizingSettings
 
 LEAST_PRICE = 1.5
+USUAL_PRICE = 0.1  # times the error budget; it is used until there is a track record
+EVENNESS = 0.7
 MOST_THRIFT, MOST_EASE = 2.0, 1.0  # how far the balance can move the logarithm of the price
 LONGEST_INTERVAL = 120.0  # that one measurement speaks for
 UNSEEN_SHARE = 0.1  # is taken to have failed while the signal is saturated
@@ -49,12 +51,15 @@ class ErrorBudget:
     def price(self, service: Service, forecast: Forecast | None) -> float:
         """How many pods it is worth paying for, to serve one more pod's worth of demand."""
         settings, allowed = self._settings, _allowed(service)
-        price, typical = 0.1 / allowed, self._offered / (self._watched or 1)
+        price = usual = USUAL_PRICE / allowed
+        typical = self._offered / (self._watched or 1)
         if forecast and forecast.shortfalls:
             price, typical = price_for(forecast.shortfalls, settings.plan * allowed), forecast.typical
         if a_day := allowed * typical * DAY:
+            # Where the price is low, failures come evenly and a correction is cheap, so it is made sooner.
+            feedback = settings.feedback * (usual / price) ** EVENNESS
             # One outage must not be paid off for weeks, nor a quiet month be spent in an afternoon.
-            most = a_day / settings.feedback
+            most = a_day / feedback
             self._balance = min(max(self._balance, -MOST_THRIFT * most), MOST_EASE * most)
             price *= math.exp(-self._balance / most)
         return max(LEAST_PRICE, min(price, settings.ceiling / allowed))

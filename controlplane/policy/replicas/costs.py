@@ -1,36 +1,15 @@
-"""What a replica count is expected to cost: its pods, plus the demand that it misses at the price of failure.
-
-The chance of exceeding a capacity falls exponentially from one quantile to the next.
-"""
+"""What a replica count should cost: its pods, plus the demand that it misses at the price of failure."""
 
 import math
 
 import numpy as np
 from numba import njit
 
-from controlplane.contracts.forecast import LEVELS, Quantiles
+from controlplane.contracts.forecast import Quantiles
+from controlplane.prediction.tails import CHANCES, LAST, MEDIAN, RARITIES, expected_miss
 
-CHANCES = tuple(1 - level for level in LEVELS)  # of exceeding each quantile
-RARITIES = tuple(-math.log(chance) for chance in CHANCES)
-LAST = len(LEVELS) - 1
 # A new pod misses the start of the minute that it is ordered for, so it is worth less than one that runs.
 NEW_POD_WORTH = 0.75
-
-
-@njit(cache=True)
-def expected_miss(quantiles: Quantiles, capacity: float) -> float:
-    """The mean demand above this capacity."""
-    decay = max((quantiles[LAST] - quantiles[LAST - 2]) / (RARITIES[LAST] - RARITIES[LAST - 2]), 1e-12)
-    if capacity >= quantiles[LAST]:
-        return decay * math.exp(-RARITIES[LAST] - (capacity - quantiles[LAST]) / decay)
-    miss = decay * CHANCES[LAST]
-    for level in range(LAST - 1, -1, -1):
-        decay = (quantiles[level + 1] - quantiles[level]) / (RARITIES[level + 1] - RARITIES[level])
-        if capacity > quantiles[level]:
-            chance = math.exp(-RARITIES[level] - (capacity - quantiles[level]) / decay)
-            return miss + decay * (chance - CHANCES[level + 1])
-        miss += decay * (CHANCES[level] - CHANCES[level + 1])
-    return miss + (quantiles[0] - capacity) * (1 + CHANCES[0]) / 2
 
 
 @njit(cache=True)
@@ -54,6 +33,8 @@ def cheapest(
     def cost(count: int) -> float:
         return cost_now(count) + foresight * (count + price * expected_miss(later, count * pod) / pod)
 
+    # A pod that the load will probably call back within a start-up time is not worth releasing.
+    least = min(most, max(least, math.ceil(soon[MEDIAN] / pod)))
     while least < most:  # the cost is convex
         middle = (least + most) // 2
         if cost(middle + 1) < cost(middle):

@@ -88,7 +88,7 @@ class ObjectiveRule:
             return replicas
         account.regret += saving * minutes
         size = math.sqrt(max(1.0, forecast.typical / pod / USUAL_PODS))
-        hurdle = settings.change_cost * size * math.exp(account.changes / CHANGES_A_DAY)
+        hurdle = settings.change_cost * size * math.exp(account.changes / CHANGES_A_DAY / 2)
         return best if account.regret + LOOK_AHEAD * saving > hurdle else replicas
 
     def _account(self, service: Service, usage: Usage, now: float) -> tuple[Account, float]:
@@ -102,7 +102,7 @@ class ObjectiveRule:
         account.changes -= (account.changes + CHANGES_A_DAY) * seconds / DAY
         if service.replicas != account.replicas:
             account.replicas, account.regret = service.replicas, 0.0
-            account.changes = min(account.changes + 1, 5 * CHANGES_A_DAY)
+            account.changes = min(account.changes + 1, 10 * CHANGES_A_DAY)
         account.budget.record(service, usage, usage.demand or 0.0)
         return account, seconds / MINUTE
 
