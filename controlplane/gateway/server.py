@@ -1,15 +1,16 @@
 """The gateway's HTTP interface. It shares no route, session or credential with the dashboard."""
 
+import asyncio
 import hmac
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import msgspec
 from django.db import DataError, connection
 from django.db import Error as DatabaseError
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -32,6 +33,7 @@ from controlplane.gateway.store import Store
 from controlplane.gateway.writes import KeyReusedError, Writes
 
 MAX_BODY = 4 * 2**20  # a DAG of some 30,000 tasks
+THREADS = 8  # they last, and each keeps one database connection
 _STATUS = {State.APPLIED: 200, State.OPEN: 202, State.REFUSED: 412}
 Handler = Callable[[Request, bytes], Response]
 log = logging.getLogger(__name__)
@@ -79,12 +81,14 @@ class Handlers:
 
 
 def application(backing: Backing, token: str) -> Starlette:
+    threads = ThreadPoolExecutor(THREADS, "gateway")
+
     def route(method: str, path: str, handler: Handler) -> Route:
         async def endpoint(request: Request) -> Response:
             given = request.headers.get("Authorization", "").encode()
             if not hmac.compare_digest(given, f"Bearer {token}".encode()):
                 raise HTTPException(401, "The token is missing or wrong.", {"WWW-Authenticate": "Bearer"})
-            return await run_in_threadpool(_answer, handler, request, await _body(request))
+            return await asyncio.wrap_future(threads.submit(_answer, handler, request, await _body(request)))
 
         return Route(PREFIX + path, endpoint, methods=[method])
 

@@ -9,6 +9,7 @@ from uuid import uuid4
 
 import httpx
 import uvicorn
+from django.db import connection
 
 from controlplane.adapters.gateway.backend import GatewayBackend
 from controlplane.adapters.gateway.client import GatewayClient
@@ -63,6 +64,13 @@ def serving(backing):
     finally:
         server.should_exit = server.force_exit = True
         thread.join()
+        if (
+            connection.vendor == "postgresql"
+        ):  # its threads' connections would keep the database from being dropped
+            others = "datname = current_database() AND pid <> pg_backend_pid()"
+            connection.cursor().execute(
+                f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE {others}"
+            )
 
 
 @contextmanager
