@@ -1,8 +1,6 @@
 """Field cases 1-9: bad data, and pods of unusual shapes."""
 
 import math
-import time
-from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -11,32 +9,8 @@ from controlplane.adapters.kubernetes.quantity import quantity
 from tests.cluster.rig import MIB, changes, controlled
 from tests.lab import objects
 from tests.support.programs import wait_for
-from tests.support.prometheus import running_prometheus, samples
 
 GAUGE = "offered_per_second"
-
-
-@pytest.fixture
-def with_prometheus(shop, start, tmp_path):
-    """Plants series as (name, labels, values), `step` seconds apart, and starts a rig at the first."""
-    with ExitStack() as stack:
-
-        def begin(*series, step=15, **options):
-            first = int(time.time()) // 60 * 60 + 600
-            history = [
-                samples(name, {"namespace": shop.name, **labels}, *_present(first, step, values))
-                for name, labels, values in series
-            ]
-            url = stack.enter_context(running_prometheus(tmp_path, history))
-            return start(prometheus=url, start=first, **options)
-
-        yield begin
-
-
-def _present(first, step, values):
-    return zip(
-        *((first + step * i, value) for i, value in enumerate(values) if value is not None), strict=True
-    )
 
 
 def test_1_an_empty_answer_removes_no_pod_and_a_real_zero_may(shop, with_prometheus):

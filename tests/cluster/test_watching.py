@@ -2,7 +2,6 @@
 
 import json
 import threading
-from http.server import ThreadingHTTPServer
 
 import pytest
 
@@ -12,7 +11,7 @@ from controlplane.adapters.kubernetes.objects import Object
 from tests.cluster.rig import changes, controlled
 from tests.lab import objects
 from tests.lab.proxy import Fate
-from tests.lab.server import Handler
+from tests.lab.server import plain_server
 from tests.support.programs import wait_for
 
 EXPIRED = {"kind": "Status", "code": 410, "message": "too old"}
@@ -98,17 +97,11 @@ def test_35_a_hundred_of_800_spike_while_a_query_hangs(lab, shop, start):
         )
     )
 
-    asked, over = threading.Event(), threading.Event()
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as stuck:
-        stuck.answer = lambda request: asked.set() or over.wait()
-        threading.Thread(target=stuck.serve_forever, args=[0.02], daemon=True).start()
-        try:
-            rig = start(prometheus=f"http://127.0.0.1:{stuck.server_port}", polls=True, interval="200ms")
-            asked.wait()
-            for name in busy:
-                shop.load(name, 0.3)
-            wait_for(lambda: rig.loop.wait(0.2) or rig.loop.tick() or len(rig.done()) == 100, every=0)
-        finally:
-            over.set()
-            stuck.shutdown()
+    asked, never = threading.Event(), threading.Event()
+    with plain_server(lambda request: asked.set() or never.wait()) as stuck:
+        rig = start(prometheus=stuck, polls=True, interval="200ms")
+        asked.wait()
+        for name in busy:
+            shop.load(name, 0.3)
+        wait_for(lambda: rig.loop.wait(0.2) or rig.loop.tick() or len(rig.done()) == 100, every=0)
     assert {action.name for action in rig.done()} == {f"{shop.name}/{name}" for name in busy}

@@ -3,6 +3,7 @@
 import ssl
 import sys
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
@@ -25,6 +26,18 @@ class Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+
+@contextmanager
+def plain_server(answer):
+    """HTTP without TLS. Yields its URL."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.answer = answer
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 class Server(ThreadingHTTPServer):

@@ -99,7 +99,7 @@ class Signals:
             partial(_read_samples, client, NODE_METRICS.path()), {}, NODE_INTERVALS * interval
         )
         self.pollers: list[Poller[Any]] = [self.pods, self.nodes]
-        self._clock = clock
+        self._clock, self._knows_age = clock, bool(queries.sampled_at)
         self._stopping = threading.Event()
         slower = PROMETHEUS_INTERVALS * interval
 
@@ -138,6 +138,7 @@ class Signals:
                 sampled_at.get(key, guess), rate, errors.get(key), latency.get(key), key in requests.warned
             )
             for key, rate in requests.values.items()
+            if key in sampled_at or not self._knows_age  # a rate lingers after its series have ended
         }
 
     def troubles(self) -> dict[str, str]:

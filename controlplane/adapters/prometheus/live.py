@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from controlplane.adapters.prometheus.client import Prometheus, quote
+from controlplane.adapters.prometheus.workloads import CPU, REQUEST_COUNTERS
 from controlplane.contracts.durations import DAY, MINUTE
 from controlplane.contracts.samples import Sample, Use
 from controlplane.contracts.trace import Trace
@@ -16,7 +17,8 @@ from controlplane.contracts.trace import Trace
 Key = tuple[str, str]  # namespace, name
 WORKLOAD_LABELS = ("deployment", "workload", "app", "service")
 POD_NAME = "(.+)-[bcdfghjklmnpqrstvwxz2456789]{5,10}-[a-z0-9]{5}"  # as a ReplicaSet makes it
-CPU_WINDOW = 120
+STATUS_LABELS = ("code", "status", "response_code", "http_response_status_code")
+WINDOWS, CPU_WINDOW = ("1m", "3m"), 120
 HISTORY = 14 * DAY
 HISTORY_POINTS = 4_000_000  # of all workloads together; past this, the step widens
 POINTS_A_QUERY = 300_000
@@ -42,19 +44,37 @@ def queries(namespace: str | None, requests: str = "", errors: str = "", latency
         named = f'label_replace({series}, "deployment", "$1", "pod", "{POD_NAME}")'
         return f"max by (namespace, deployment{also}) ({add} by (namespace, deployment, job{also}) ({named}))"
 
-    def rate(matcher: str = "") -> str:
-        return f"rate(http_requests_total{{{scope}{matcher}}}[1m])"
+    def first_found(of: Callable[[str, str], str], names: Mapping[str, str]) -> str:
+        """Each workload gets the first metric that it has. The longer window is for slow scrapes."""
+        return " or ".join(
+            of(f"{name}{{{scope}{extra}", window) for name, extra in names.items() for window in WINDOWS
+        )
 
-    failed = " or ".join(rate(f',{label}=~"5.."') for label in ("code", "status"))
-    buckets = total(f"rate(http_request_duration_seconds_bucket{{{scope}}}[1m])", ", le")
+    def offered(selector: str, window: str) -> str:
+        return total(f"rate({selector}}}[{window}])")
+
+    def failed(selector: str, window: str) -> str:
+        # Zero only where statuses are recorded at all.
+        either = 'rate({0},{1}=~"5.."}}[{2}]) or 0 * rate({0},{1}!=""}}[{2}])'
+        return total(" or ".join(either.format(selector, label, window) for label in STATUS_LABELS))
+
+    def slow(selector: str, window: str) -> str:
+        return f"histogram_quantile(0.99, {total(f'rate({selector}}}[{window}])', ', le')})"
+
+    histograms = {
+        name.replace("_count", "_bucket"): "" for name in REQUEST_COUNTERS if name.endswith("_count")
+    }
+    stamps = (
+        total(f"timestamp({name}{{{scope}{extra}}})", add="max") for name, extra in REQUEST_COUNTERS.items()
+    )
     by_container = "max by (namespace, pod, container) "
-    cpu = f"{by_container}(rate(container_cpu_usage_seconds_total{{{containers}}}[{CPU_WINDOW}s]))"
+    cpu = f"{by_container}(rate({CPU}{{{containers}}}[{CPU_WINDOW}s]))"
     return Queries(
-        requests=requests or total(rate()),
+        requests=requests or first_found(offered, REQUEST_COUNTERS),
         # A share made of the user's requests and our errors might compare different things.
-        errors=errors or ("" if requests else f"{total(failed)} or 0 * {total(rate())}"),
-        latency=latency or f"histogram_quantile(0.99, {buckets})",
-        sampled_at="" if requests else total(f"timestamp(http_requests_total{{{scope}}})", add="max"),
+        errors=errors or ("" if requests else first_found(failed, REQUEST_COUNTERS)),
+        latency=latency or first_found(slow, histograms),
+        sampled_at="" if requests else " or ".join(stamps),
         cpu=total(cpu),
         pod_cpu=cpu,
         pod_memory=f"{by_container}(container_memory_working_set_bytes{{{containers}}})",
