@@ -78,7 +78,7 @@ def resolve(entry: JournalEntry, user: User, note: str) -> None:
     journal.resolve(entry, user.get_username(), note)
 
 
-def read_upload(upload: UploadedFile, hints: Mapping[str, Any]) -> Trace:
+def read_upload(upload: "UploadedFile[Any]", hints: Mapping[str, Any]) -> Trace:
     from controlplane.adapters.traces import read_trace  # Polars is slow to load, and seldom needed
 
     try:

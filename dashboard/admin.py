@@ -102,7 +102,7 @@ class RunAdmin(Record):
     def has_add_permission(self, request: HttpRequest) -> bool:
         return True
 
-    def view_on_site(self, run: models.Run) -> str:  # type: ignore[override]
+    def view_on_site(self, run: models.Run) -> str:
         return home_of(run)
 
     def dashboard(self, run: models.Run) -> str:

@@ -54,7 +54,8 @@ def _unwrap(kind: inspect.Type) -> tuple[inspect.Type, dict[str, Any]]:
     about: dict[str, Any] = {}
     while True:
         if isinstance(kind, inspect.Metadata):
-            kind, about = kind.type, (kind.extra_json_schema or {}) | (kind.extra or {}) | about
+            about = (kind.extra_json_schema or {}) | (kind.extra or {}) | about
+            kind = kind.type
         elif isinstance(kind, inspect.UnionType):
             kind = next(one for one in kind.types if not isinstance(one, inspect.NoneType))
         else:
@@ -75,7 +76,8 @@ def _field(field: inspect.Field) -> forms.Field:
         choice.widget.attrs["data-artifact"] = about["artifact"]
         return choice
     if isinstance(kind, inspect.BoolType):
-        return forms.BooleanField(**settings | {"required": False})
+        settings["required"] = False
+        return forms.BooleanField(**settings)
     if isinstance(kind, inspect.LiteralType):
         values = {str(value): value for value in kind.values}
         blank = {"": "Not set"} if settings["initial"] is None else {}
@@ -84,7 +86,7 @@ def _field(field: inspect.Field) -> forms.Field:
     if isinstance(kind, inspect.CollectionType):
         item = _unwrap(kind.item_type)[0]
         if isinstance(item, inspect.LiteralType):
-            choices = {value: value for value in item.values}
+            choices = {str(value): str(value) for value in item.values}
             return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **settings)
         if type(item) in _SCALARS:
             return ListField(_SCALARS[type(item)](), **settings)
@@ -104,7 +106,8 @@ class RunForm(forms.Form):
     )
 
     def __init__(self, kind: str, user: User, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, label_suffix="", **kwargs)
+        super().__init__(*args, **kwargs)
+        self.label_suffix = ""
         self.kind, self.user = kind, user
         self.struct: type[RunOptions] = actions.startable()[kind]
         self._options = fields_of(self.struct)

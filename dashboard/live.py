@@ -10,7 +10,7 @@ import logging
 from collections.abc import Collection
 from contextlib import suppress
 from typing import Any
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs
 
 from channels.auth import get_user
 from channels.db import database_sync_to_async
@@ -153,7 +153,7 @@ class Viewer(AsyncJsonWebsocketConsumer):
             return False
         if "origin" not in self.headers:  # so it is no browser, and has no use for a cookie
             return "authorization" in self.headers
-        return urlsplit(self.headers["origin"]).netloc == host
+        return self.headers["origin"] in (f"http://{host}", f"https://{host}")
 
     async def _signed_in(self) -> bool:
         scheme, _, key = self.headers.get("authorization", "").partition(" ")

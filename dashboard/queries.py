@@ -49,7 +49,10 @@ def seq_range(run: Run, since: datetime | None, until: datetime | None) -> Q:
 
 
 def unresolved(entries: QuerySet[JournalEntry], wanted: bool) -> QuerySet[JournalEntry]:
-    return entries.filter(state__in=UNRESOLVED) if wanted else entries.exclude(state__in=UNRESOLVED)
+    if not wanted:
+        return entries.exclude(state__in=UNRESOLVED)
+    # By their ids, or SQLite would walk a whole run's journal in search of these few.
+    return entries.filter(pk__in=JournalEntry.objects.filter(state__in=UNRESOLVED).values("pk"))
 
 
 def service_names(run: Run) -> list[str]:

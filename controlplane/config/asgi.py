@@ -11,8 +11,9 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "controlplane.config.settings")
 # WhiteNoise works under ASGI, and warns that it does.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
+_django: Any = get_asgi_application()
 # Django spools a whole body to disk before it looks at it, so the limit must come first.
-_pages = RequestBodyLimitMiddleware(get_asgi_application(), max_body_size=settings.MAX_UPLOAD_BYTES)
+_pages = RequestBodyLimitMiddleware(_django, max_body_size=settings.MAX_UPLOAD_BYTES)
 
 from dashboard.live import application as _sockets  # noqa: E402 (it needs Django to be set up)
 

@@ -1,12 +1,13 @@
 from django.urls import include, path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.routers import DefaultRouter
+from rest_framework.viewsets import ViewSetMixin
 
 from dashboard.api import records, runs
 
 router = DefaultRouter()
 router.include_format_suffixes = False
-for prefix, endpoint in {
+_ENDPOINTS: dict[str, type[ViewSetMixin]] = {
     "runs": runs.Runs,
     "traces": runs.Traces,
     "snapshots": runs.Snapshots,
@@ -20,7 +21,8 @@ for prefix, endpoint in {
     "artifacts": records.Artifacts,
     "leases": records.Leases,
     "pauses": records.Pauses,
-}.items():
+}
+for prefix, endpoint in _ENDPOINTS.items():
     router.register(prefix, endpoint, basename=prefix)
 
 urlpatterns = [

@@ -104,7 +104,7 @@ class Panels:
                     "yanchor": "bottom",
                 }
             )
-        crosshair = {
+        crosshair: dict[str, Any] = {
             "spikemode": "across",
             "spikethickness": 1,
             "spikedash": "solid",

@@ -158,4 +158,4 @@ def _pod_hours(series: dict[str, Series], replay: Comparison | None) -> Series:
     held = np.r_[np.where(waits > GAP_STEPS * step, step, waits), step]
     if replay:
         held = held * ((times >= replay.setup.start) & ~np.isnan(series.get("demand", times)))
-    return np.nancumsum(series.get("replicas", times * np.nan) * held) / 3600
+    return np.nancumsum(series.get("replicas", times * np.nan) * held / 3600)

@@ -44,7 +44,7 @@ def icon(name: str) -> str:
 
 @register.simple_tag
 def role(letter: str) -> str:
-    title = CHARTERS[letter].title if letter in CHARTERS else ""  # type: ignore[index]
+    title = next((charter.title for one, charter in CHARTERS.items() if one == letter), "")
     return format_html('<span class="role" title="{}">{}</span>', title, letter) if letter else ""
 
 

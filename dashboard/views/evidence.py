@@ -11,7 +11,7 @@ from dashboard import queries
 from dashboard.views.page import Address, view
 
 SHOWN = {"": "All", "attempted": "Attempted", "verified": "Verified", "troubled": "Failed or unresolved"}
-_STATES = {
+_STATES: dict[str, list[WriteState]] = {
     "verified": [WriteState.VERIFIED],
     "troubled": queries.TROUBLED,
     "attempted": [state for state in WriteState if state is not WriteState.CANCELLED],

@@ -35,7 +35,7 @@ class ByPassword(LoginView):
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         name = self.get_form().fields["username"].to_python(request.POST.get("username", ""))
         tries = {
-            f"login:account:{hashlib.sha256(name.encode()).hexdigest()}": TRIES_AN_ACCOUNT,
+            f"login:account:{hashlib.sha256(str(name).encode()).hexdigest()}": TRIES_AN_ACCOUNT,
             f"login:address:{request.META.get('REMOTE_ADDR')}": TRIES_AN_ADDRESS,
         }
         # Counted before the password is checked, so that parallel guesses are limited too.

@@ -1,15 +1,17 @@
 import gzip
 import io
 import json
+from contextlib import nullcontext
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.db import connection
 
 from controlplane.contracts.errors import InputError
 from controlplane.models import Artifact, EvaluationRecord, JournalEntry, Run
 from controlplane.records.artifacts import load_trace, save_artifact
 from controlplane.records.journal import unresolved_entries
-from controlplane.records.snapshots import export_snapshot, import_snapshot
+from controlplane.records.snapshots import export_snapshot, import_snapshot, restore
 from controlplane.records.snapshots import rows as shape
 from tests.dashboard import records
 
@@ -100,6 +102,16 @@ def test_an_oversized_file_is_refused(snapshot, monkeypatch, limit):
     monkeypatch.setattr(shape, limit, 100)
     with pytest.raises(InputError, match="too large"):
         import_snapshot(io.BytesIO(snapshot))
+
+
+def test_a_long_import_waits_for_running_jobs_only_on_sqlite(snapshot, monkeypatch):
+    monkeypatch.setattr(restore, "MAX_ROWS_WHILE_BUSY", 100)
+    records.live_run()
+    refused = (
+        pytest.raises(InputError, match="would stall") if connection.vendor == "sqlite" else nullcontext()
+    )
+    with refused:
+        assert import_snapshot(io.BytesIO(snapshot))
 
 
 def test_the_api_exports_and_imports_a_comparison_in_its_order(operator, runs):

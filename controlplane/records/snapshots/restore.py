@@ -10,7 +10,7 @@ from typing import IO, Any, Union
 
 import msgspec
 import numpy as np
-from django.db import DataError, IntegrityError, transaction
+from django.db import DataError, IntegrityError, connection, transaction
 
 from controlplane.contracts.errors import InputError
 from controlplane.models import Artifact, Decision, EvaluationRecord, JournalEntry, Run, SeriesChunk
@@ -18,7 +18,7 @@ from controlplane.records.artifacts import TRACE
 from controlplane.records.snapshots import rows as shape
 from controlplane.records.wakeups import announce
 
-MAX_CHUNK_BYTES = 8 * 2**20
+MAX_CHUNK_BYTES, MAX_ROWS_WHILE_BUSY = 8 * 2**20, 100_000
 _YEAR_9999 = 253_370_764_800
 _MODELS = {row: model for model, row in shape.ROWS.items()}
 _DECODER = msgspec.json.Decoder(Union[tuple(_MODELS)])  # noqa: UP007
@@ -75,7 +75,14 @@ def _rows(file: IO[bytes]) -> Iterator[Any]:
 def _check(file: IO[bytes]) -> shape.Header:
     header = _header(_open(file))
     seen: dict[Any, set[int]] = {model: set() for model in _PARENTS.values()}
-    for row in _rows(file):
+    # SQLite has one writer, and a long import would keep a running job from renewing its lease.
+    busy = connection.vendor == "sqlite" and Run.objects.filter(state=Run.State.RUNNING).exists()
+    for count, row in enumerate(_rows(file)):
+        if busy and count >= MAX_ROWS_WHILE_BUSY:
+            raise InputError(
+                f"a snapshot of over {MAX_ROWS_WHILE_BUSY:,} rows would stall the runs that are running; "
+                "import it when they have ended, or use PostgreSQL"
+            )
         model = _MODELS[type(row)]
         if not _sound(model, row) or row.id in seen.get(model, ()) or _is_orphan(model, row, seen):
             raise InputError(f"the snapshot is damaged at {model._meta.verbose_name} {row.id}")
@@ -128,7 +135,7 @@ class _Importer:
         return self._ids[Run]
 
     def _record(self, model: Any, row: Any) -> Any:
-        values = msgspec.structs.asdict(row) | {"id": None}
+        values: dict[str, Any] = msgspec.structs.asdict(row) | {"id": None}
         for field, parent in (_PARENTS | {"parent_id": Run}).items():
             if field in values:
                 values[field] = self._ids[parent].get(values[field])
