@@ -12,7 +12,7 @@ from controlplane.adapters.traces import read_trace
 from controlplane.contracts.durations import MINUTE
 from controlplane.contracts.options.train import Options
 from controlplane.contracts.replay import ReplaySettings
-from controlplane.policy.replicas import ObjectiveRule, Plan
+from controlplane.policy.replicas import Plan
 from controlplane.policy.roles.signs import present_need
 from evaluation.environments.autoscaler import K8sAutoscalerEnv
 from evaluation.environments.autoscaler.agent import Agent, AgentRule
@@ -43,18 +43,13 @@ class VitaScaleRule:
 
 
 def vitascale() -> None:
-    print("| Track | The rule | Our controller | Seeds won | With the forecasting rule |")
+    print("| Track | The rule | Our controller | Seeds won |")
     for task, track in TRACKS.items():
         seeds = UNSEEN_SEEDS if track.full_day else [None]
         theirs = [play(Episode(task, seed), rule).score for seed in seeds]
         ours = [play(Episode(task, seed), ControllerAgent(track)).score for seed in seeds]
         won = sum(one > other for one, other in zip(ours, theirs, strict=True))
-        usual = (
-            fmean(ours)
-            if track.full_day
-            else play(Episode(task), ControllerAgent(track, ObjectiveRule())).score
-        )
-        print(f"| `{task}` | {fmean(theirs):.3f} | {fmean(ours):.3f} | {won} of {len(seeds)} | {usual:.3f} |")
+        print(f"| `{task}` | {fmean(theirs):.3f} | {fmean(ours):.3f} | {won} of {len(seeds)} |")
 
 
 def train(path: Path, algorithm: str) -> Agent:

@@ -171,3 +171,9 @@ def test_pages_of_other_sites_are_refused(lone):
         socket_to(lone, origin="https://elsewhere.example")
     assert httpx.post(f"{lone}/reset", headers={"Origin": "https://elsewhere.example"}).status_code == 403
     assert httpx.post(f"{lone}/reset", headers={"Origin": lone}).status_code == 200
+
+
+def test_the_product_serves_them_without_a_login(product):
+    with product.serve("--envs") as served, socket_to(f"{served.url}/env/k8s-autoscaler") as socket:
+        assert ask(socket, "reset", seed=1)["done"] is False
+        assert httpx.post(f"{served.url}/env/vitascale/reset").json()["observation"]["current_load"] == 396.0

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from controlplane.contracts.errors import InputError
 from evaluation.environments.vitascale import TRACKS, Action, Episode
+from evaluation.environments.vitascale.controller import ControllerAgent
 from evaluation.environments.vitascale.episode import play
 from evaluation.environments.vitascale.graders import clamp_score
 from evaluation.environments.vitascale.rule import rule
-from evaluation.environments.vitascale.tracks import BENCH_TRACKS, day_demand
+from evaluation.environments.vitascale.tracks import BENCH_TRACKS, DAY_TRACKS, day_demand
 
 KINDS = {"u": "scale_up", "d": "scale_down", "n": "do_nothing", "m": "migrate_load"}
 NOTHING = Action("do_nothing")
@@ -135,3 +136,25 @@ def test_it_refuses_an_unknown_task_and_a_step_past_the_end():
         Episode("nightmare")
     with pytest.raises(InputError, match="over"):
         play(Episode(), rule).step(NOTHING)
+
+
+@pytest.mark.parametrize(
+    ("task", "least"), [("easy_bench", 0.93), ("medium_bench", 0.82), ("hard_bench", 0.85)]
+)
+def test_our_controller_scores_well_with_its_guards_on(task, least):
+    episode, agent = Episode(task), ControllerAgent(TRACKS[task])
+    healthy = 0
+    while not episode.done:
+        seen = episode.observation
+        healthy = healthy + 1 if seen.current_load <= seen.instance_count * 175 else 0
+        action = agent(seen)
+        assert action.action_type != "scale_down" or healthy >= 3
+        episode.step(action)
+    assert episode.score >= least
+
+
+@pytest.mark.parametrize("task", DAY_TRACKS)
+def test_our_controller_beats_the_rule_over_a_day(task):
+    seeds = range(500, 505)
+    ours = [play(Episode(task, seed), ControllerAgent(TRACKS[task])).score for seed in seeds]
+    assert sum(ours) > sum(play(Episode(task, seed), rule).score for seed in seeds)

@@ -1,24 +1,20 @@
 """Our controller as a VitaScale agent: the ordinary cycle and guards, over nothing but the observations."""
 
-import math
-
 from msgspec.structs import replace
 
 from controlplane.contracts.actions import Scale
 from controlplane.contracts.backend import Finding, Operation, Proof, Receipt, Reply
 from controlplane.contracts.durations import MINUTE
 from controlplane.contracts.entities import Mode, Service, Tenant, Usage
-from controlplane.contracts.forecast import Forecast
 from controlplane.contracts.snapshot import Snapshot, World
 from controlplane.execution.controller import Controller
-from controlplane.policy.replicas import ObjectiveRule, Plan, ReplicaRule
 from controlplane.policy.roles import specialists
-from controlplane.policy.roles.signs import present_need
 from evaluation.environments.vitascale.episode import LARGEST_ACTION, Action, Observation
 from evaluation.environments.vitascale.tracks import FEWEST, INSTANCE_CAPACITY, MOST, Track
 
 NAME = "fleet"
-OBJECTIVE = 0.99
+# The share of requests to serve, by difficulty. A burst that strikes unannounced fails whatever the margin.
+OBJECTIVES = {1: 0.999, 2: 0.98, 3: 0.95}
 NOTHING = Action("do_nothing")
 
 
@@ -42,7 +38,7 @@ class FleetBackend:
             ready=seen.instance_count - (seen.starting_instances or 0),
             min_replicas=max(FEWEST, seen.instance_count - LARGEST_ACTION),
             max_replicas=min(MOST, seen.instance_count + LARGEST_ACTION),
-            slo=OBJECTIVE,
+            slo=OBJECTIVES[self._track.level],
             startup=self._track.startup * MINUTE,
             pod_capacity=INSTANCE_CAPACITY,
             unit="req/min",
@@ -71,21 +67,12 @@ class FleetBackend:
         return Receipt(Reply.REFUSED, "No write to this fleet is ever lost.")
 
 
-class KnownLoad:
-    """Role D's rule on a bench track. The coming load is shown and instances serve at once, so nothing is
-    left to forecast, and a margin would buy nothing."""
-
-    def plan(self, service: Service, forecast: Forecast | None, now: float) -> Plan:
-        return Plan(math.ceil(present_need(service, now)), "The coming step's load is known.")
-
-
 class ControllerAgent:
     """For one episode. Of the track it knows the rules (start-up delay and lag), and not the load."""
 
-    def __init__(self, track: Track, rule: ReplicaRule | None = None) -> None:
-        rule = rule or (ObjectiveRule() if track.full_day else KnownLoad())
+    def __init__(self, track: Track) -> None:
         self._backend = FleetBackend(track)
-        self.controller = Controller(self._backend, specialists(rule), may_write=True)
+        self.controller = Controller(self._backend, specialists(), may_write=True)
 
     def __call__(self, seen: Observation) -> Action:
         self._backend.see(seen)
