@@ -37,7 +37,7 @@ class JournalEntry(models.Model):
         indexes = [
             models.Index(fields=["state", "run"]),
             models.Index(fields=["run", "state", "id"]),
-            models.Index(fields=["scope", "created_at"]),
+            models.Index(fields=["created_at"]),
         ]
 
     def __str__(self) -> str:

@@ -60,7 +60,10 @@ def resolve(row: JournalEntry, by: str, note: str) -> None:
 
 
 class DurableStore:
-    """The journal of one live scope. Asking for `hindrance` takes or renews the writer's lease."""
+    """The journal of one live scope: `CLUSTER/NAMESPACE`, or `CLUSTER/*` for every namespace.
+
+    Asking for `hindrance` takes or renews the writer's lease.
+    """
 
     def __init__(self, scope: str, run: Run | None = None, lease: float = WRITER_LEASE) -> None:
         self.scope = scope
@@ -68,7 +71,7 @@ class DurableStore:
         self.fence = 0
         self._run = run
         self._lease = lease
-        self._entries = JournalEntry.objects.filter(scope=scope, live=True)
+        self._entries = _entries_of(scope)
         self._leases = WriterLease.objects.filter(scope=scope)
         self._renew_at = 0.0
 
@@ -120,6 +123,17 @@ class DurableStore:
             self.fence = self._leases.get().fence
         self._renew_at = asked_at + self._lease / 5
         return True
+
+
+def _entries_of(scope: str) -> QuerySet[JournalEntry]:
+    """Its own, and those that an overlapping scope has left with no writer to settle them."""
+    cluster, _, namespace = scope.rpartition("/")
+    if namespace == "*":
+        overlapping = Q(scope__startswith=f"{cluster}/")
+    else:
+        overlapping = Q(scope=f"{cluster}/*", operation__proposal__tenant=namespace)
+    tended = WriterLease.objects.filter(expires_at__gt=Now()).values("scope")
+    return JournalEntry.objects.filter(Q(scope=scope) | overlapping & ~Q(scope__in=tended), live=True)
 
 
 def _step_values(entry: Entry) -> dict[str, Any]:

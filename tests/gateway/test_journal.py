@@ -195,3 +195,21 @@ def test_an_adviser_does_not_take_the_writers_lease(site):
     assert not site.admitted
     site.controller().tick()
     assert site.admitted
+
+
+@pytest.mark.parametrize(
+    ("left_in", "seen_from", "blocks"),
+    [
+        ("https://one/shop", "https://one/*", True),
+        ("https://one/*", "https://one/shop", True),
+        ("https://one/*", "https://one/blog", False),
+        ("https://one/shop", "https://two/*", False),
+    ],
+)
+def test_an_open_write_is_inherited_by_a_run_with_an_overlapping_scope(site, left_in, seen_from, blocks):
+    first, second = DurableStore(left_in), DurableStore(seen_from)
+    assert first.hindrance() is None
+    first.save(site.intent())
+    assert second.unresolved() == []  # its own writer is still there
+    lapse()
+    assert bool(second.unresolved()) is blocks
