@@ -82,7 +82,7 @@ def parse_scenario(text: str | bytes) -> Scenario:
         raise InputError(f"{field.rstrip('`') or 'scenario'}: {problem[0].lower()}{problem[1:]}") from None
 
 
-def _check_depth(text: str) -> None:
+def _check_depth(text: str | bytes) -> None:
     depth = 0
     for event in yaml.parse(text, yaml.CSafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

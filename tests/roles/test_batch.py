@@ -23,6 +23,12 @@ def test_the_envelope_keeps_reservations_admitted_load_allocations_and_headroom(
     assert sizes == [60, 45, 33, 27]
 
 
+@pytest.mark.parametrize("fields", [{"cpu": 400}, {"cpu": 12, "deadline": NOW - 1}])
+def test_the_envelope_does_not_grow_for_a_request_that_will_be_rejected(fields):
+    desk = Desk(POOLED, envelope(10), request(**fields))
+    assert (desk.actions("B"), desk.actions("C")) == ([], [Reject("job")])
+
+
 def test_the_envelope_does_not_shrink_on_one_measurement_seen_again():
     assert not Desk(POOLED, envelope(60)).later(60, times=10, measured=False).actions("B")
 

@@ -24,7 +24,7 @@ def test_a_stopped_run_resumes_to_the_same_result_and_records(product, tmp_path)
         wait_for(lambda: len(product.query(STORY.format(2))) > 60, "some decisions")
         process.send_signal(signal.SIGKILL)
     path.unlink()
-    assert "running, not stopped" in product.refusal("simulate", "--resume", 2)
+    assert "finished, not stopped" in product.refusal("simulate", "--resume", 1)
     product.query("update controlplane_run set lease_until = '2000-01-01 00:00:00' where id = 2")
 
     assert product.json("simulate", "--resume", 2) == whole | {"run": 2}

@@ -15,7 +15,14 @@ from controlplane.contracts.ownership import Role
 from controlplane.contracts.proposals import Hold, Opinion
 from controlplane.contracts.snapshot import Changes, Snapshot
 from controlplane.policy.roles.queues import Pool, Queues, TenantQueue, pool_of
-from controlplane.policy.roles.room import displaced, homes, obstacle, over_own_ceiling, worth_waiting_for
+from controlplane.policy.roles.room import (
+    displaced,
+    homes,
+    hopeless,
+    obstacle,
+    over_own_ceiling,
+    worth_waiting_for,
+)
 from controlplane.policy.situation import Situation
 
 PATIENCE = 30 * MINUTE  # a request without a deadline counts as due after this
@@ -66,18 +73,6 @@ class Admission:
         reason = obstacle(situation.snapshot, request) or reason
         return [situation.propose(self.role, Queue(request.name), request, reason, score=0.1)]
 
-    def hopeless(self, snapshot: Snapshot, request: Request) -> str | None:
-        """Why no wait could help a request. A budget is no such cause, because prices fall again."""
-        if request.deadline is not None and snapshot.at + (request.duration or 0.0) > request.deadline:
-            return "It can no longer finish by its deadline."
-        tenant = snapshot.tenants.get(request.tenant)
-        if tenant and tenant.cpu_limit is not None and request.cpu > tenant.cpu_limit + SLACK:
-            return f"It needs {request.cpu:g} cores, and its tenant's limit is {tenant.cpu_limit:g}."
-        envelope = snapshot.envelopes.get(tenant.envelope or "") if tenant else None
-        if envelope and request.cpu > envelope.max_cpu + SLACK:
-            return f"It needs {request.cpu:g} cores, and the provider has {envelope.max_cpu:g} at most."
-        return None
-
     def open(self, situation: Situation, names: Iterable[str], verb: str = "admit") -> Iterator[Request]:
         """The requests that can be decided now. One that cannot must not hold up the others."""
         snapshot, guards = situation.snapshot, situation.guards
@@ -86,7 +81,7 @@ class Admission:
             if request is None or request.tenant not in snapshot.tenants or verb in request.vetoes:
                 continue
             backing_off = snapshot.at < guards.retry_at.get((request.key, verb), (snapshot.at, ""))[0]
-            if not (backing_off or request.key in guards.blocked or self.hopeless(snapshot, request)):
+            if not (backing_off or request.key in guards.blocked or hopeless(snapshot, request)):
                 yield request
 
     def choose(self, situation: Situation, pool: Pool) -> tuple[Request | None, str]:
@@ -153,7 +148,7 @@ class Admission:
     def _judge(self, situation: Situation, request: Request) -> Sequence[Opinion]:
         if request.mode in (Mode.PAUSED, Mode.PROTECTED):
             return [Hold(reason=f"{request.name} is {request.mode}.")]
-        if reason := self.hopeless(situation.snapshot, request):
+        if reason := hopeless(situation.snapshot, request):
             return [situation.propose(self.role, Reject(request.name), request, reason, score=0.2)]
         if request.mode is Mode.CONTROL or request.tenant not in situation.snapshot.tenants:
             return ()  # its pool decides

@@ -16,6 +16,7 @@ from controlplane.contracts.guards import HEALTHY_OBSERVATIONS
 from controlplane.contracts.ownership import Role
 from controlplane.contracts.proposals import Hold, Opinion
 from controlplane.contracts.snapshot import Changes, Snapshot
+from controlplane.policy.roles.room import hopeless
 from controlplane.policy.roles.signs import coming_need
 from controlplane.policy.situation import Situation
 
@@ -112,7 +113,8 @@ class Capacity:
 def _wish(situation: Situation, entity: Service | Request) -> float:
     """The cores that a service or a request is about to ask for."""
     if isinstance(entity, Request):
-        return 0.0 if entity.state is RequestState.ADMITTED else entity.cpu
+        waits = entity.state is not RequestState.ADMITTED and not hopeless(situation.snapshot, entity)
+        return entity.cpu if waits else 0.0
     if not entity.replicas:
         return 0.0
     pods = min(entity.max_replicas, max(fewest_replicas(entity), math.ceil(coming_need(situation, entity))))

@@ -12,6 +12,19 @@ from controlplane.contracts.snapshot import Snapshot
 ANYWHERE = Constraints()
 
 
+def hopeless(snapshot: Snapshot, request: Request) -> str | None:
+    """Why no wait could help a request. A budget is no such cause, because prices fall again."""
+    if request.deadline is not None and snapshot.at + (request.duration or 0.0) > request.deadline:
+        return "It can no longer finish by its deadline."
+    tenant = snapshot.tenants.get(request.tenant)
+    if tenant and tenant.cpu_limit is not None and request.cpu > tenant.cpu_limit + SLACK:
+        return f"It needs {request.cpu:g} cores, and its tenant's limit is {tenant.cpu_limit:g}."
+    envelope = snapshot.envelopes.get(tenant.envelope or "") if tenant else None
+    if envelope and request.cpu > envelope.max_cpu + SLACK:
+        return f"It needs {request.cpu:g} cores, and the provider has {envelope.max_cpu:g} at most."
+    return None
+
+
 def obstacle(snapshot: Snapshot, request: Request, headroom: bool = False) -> str | None:
     """Why a request cannot start now. With `headroom`, it must also leave services their room to grow."""
     room, cause = cpu_room(snapshot, request.tenant)
