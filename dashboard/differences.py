@@ -27,15 +27,15 @@ def side_by_side(runs: Sequence[Run]) -> dict[str, Any]:
             cells.extend(_cell(one, baseline, policy, measure) for one in summaries)
 
     names = dict.fromkeys(name for summary in summaries for name in summary.settings)
-    settings = {name: [summary.settings.get(name) for summary in summaries] for name in names}
-    differing = {name: values for name, values in settings.items() if any(one != values[0] for one in values)}
+    settings = {name: [setting(summary.settings.get(name)) for summary in summaries] for name in names}
+    differing = {name: values for name, values in settings.items() if len(set(values)) > 1}
     ids = [run.pk for run in runs]
     return {
         "columns": [(run, [run.pk, *(pk for pk in ids if pk != run.pk)]) for run in runs],
         "groups": groups,
         "bases": sorted({one.basis for one in summaries if one.basis}),
-        "differing": {name: list(map(setting, values)) for name, values in differing.items()},
-        "same": {name: setting(values[0]) for name, values in settings.items() if name not in differing},
+        "differing": differing,
+        "same": {name: values[0] for name, values in settings.items() if name not in differing},
         "other_workloads": [one.run for one in summaries[1:] if one.figures and not _alike(one, baseline)],
         "sentence": _sentence(summaries, groups, list(differing)),
     }
@@ -46,13 +46,9 @@ def setting(value: Any) -> str:
         return "not set"
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return (
-        ", ".join(map(str, value))
-        if isinstance(value, list)
-        else f"{value:.10g}"
-        if isinstance(value, float)
-        else str(value)
-    )
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def _alike(one: Summary, baseline: Summary) -> bool:

@@ -11,7 +11,8 @@ from controlplane.models import EvaluationRecord, JournalEntry, Run
 
 PAGE = 50
 MOST_COUNTED = 10_000
-TROUBLED = [state for state in WriteState if state is not WriteState.VERIFIED]
+SENT: list[WriteState] = [state for state in WriteState if state is not WriteState.CANCELLED]
+TROUBLED: list[WriteState] = [state for state in WriteState if state is not WriteState.VERIFIED]
 
 
 class Tally(int):
@@ -87,10 +88,9 @@ def usual_run(kinds: Collection[str] = ()) -> Run | None:
 
 def four_questions(run: Run) -> dict[str, Any]:
     """What was proposed, attempted, verified and measured. None of them implies the next."""
-    sent = [state for state in WriteState if state is not WriteState.CANCELLED]
     return {
         "proposed": sum(counts.get("proposed", 0) for counts in run.counts.values()),
-        "attempted": tally(run.journal.filter(state__in=sent)),
+        "attempted": tally(run.journal.filter(state__in=SENT)),
         "verified": tally(run.journal.filter(state=WriteState.VERIFIED)),
         "troubled": tally(run.journal.filter(state__in=TROUBLED)),
         "measured": tally(run.evaluations.filter(basis=EvaluationRecord.Basis.MEASURED)),

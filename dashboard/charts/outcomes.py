@@ -16,7 +16,7 @@ def frontier_chart(replay: Comparison) -> dict[str, Any] | None:
     failed = {one.policy: 100 * (1 - one.served_share) for one in replay.outcomes}
     # A logarithmic axis has no zero, so everything below the floor is drawn on it, and the tick says so.
     floor = max(allowed, 1e-6) / 100
-    ticks = [floor * 10**power for power in range(9) if floor * 10**power < 101]
+    ticks = [tick for power in range(9) for step in (1, 3) if (tick := floor * step * 10**power) < 101]
     points = sorted(replay.frontier, key=lambda point: point.cost)
     # Settings that fail vastly more than any policy shown would only squeeze the part that matters.
     points = [point for point in points if 100 * point.failed_share <= 4 * max(2 * allowed, *failed.values())]

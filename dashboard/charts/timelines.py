@@ -53,13 +53,13 @@ def service_chart(run: Run, status: ServiceStatus, period: Period) -> dict[str, 
         return None
     series, panels, load = thin(whole), Panels(), f"Load and capacity, {status.unit}"
     panels.load(load, series)
-    panels.line(load, series, "capacity", "Capacity", "--series-1", steps=True)
+    panels.line(load, series, "capacity", "Capacity", "--series-3", steps=True)
     panels.line("Pods", series, "replicas", "Wanted pods", "--series-4", steps=True, dash="dot")
     panels.ranged("Pods", series, "ready", "Ready pods", "--series-1", steps=True)
     if "advised" in whole and not np.array_equal(whole["advised"], whole.get("replicas", ())):
-        panels.line("Pods", series, "advised", "Our advice", "--series-3", steps=True)
+        panels.line("Pods", series, "advised", "Our advice", "--series-5", steps=True)
     marked = _mark_decisions(panels, run, status.service, whole, period)
-    panels.line("Latency, s", series, "latency", "Latency", "--series-5")
+    panels.line("Latency, s", series, "latency", "Latency", "--series-8")
     drawn = panels.chart("service", f"Load, forecast, capacity and decisions of {status.service}", period)
     return drawn and drawn | {"marked": marked}
 
@@ -126,27 +126,21 @@ def trends_chart(runs: Sequence[Run], service: str, period: Period) -> dict[str,
     unit = runs[0].services.filter(service=service).values_list("unit", flat=True).first() or "requests/s"
     replays = {run.pk: read(run.result, Comparison) for run in runs}
     priced = all(replays.values())
-    panels = Panels()
-    for run, policy, name, colour in reversed(list(_lines(runs, service))):  # so that the first lies on top
-        if not (whole := _series(run, policy, service, period)):
-            continue
-        replay, nothing = replays[run.pk], whole["at"] * np.nan
-        whole["failed"] = (whole.get("demand", nothing) - whole.pop("served", nothing)).clip(min=0)
-        whole["cost"] = _pod_hours(whole, replay) * (replay.setup.pod_hour_price if replay and priced else 1)
-        series = thin(whole)
-        if not panels.traces:
-            panels.load(f"Load, {unit}", series)
-        style = {"legendrank": 2000 - len(panels.traces)}
-        panels.line(f"Capacity, {unit}", series, "capacity", name, colour, steps=True, width=1.25, **style)
-        panels.line(f"Failed, {unit}", series, "failed", name, colour, width=1.25, **style)
-        panels.line(
-            "Cost so far, in your currency" if priced else "Pod-hours so far",
-            series,
-            "cost",
-            name,
-            colour,
-            width=2,
-        )
+    drawn = []
+    for run, policy, name, colour in _lines(runs, service):
+        if whole := _series(run, policy, service, period):
+            replay, nothing = replays[run.pk], whole["at"] * np.nan
+            price = replay.setup.pod_hour_price if replay and priced else 1
+            whole["failed"] = (whole.get("demand", nothing) - whole.pop("served", nothing)).clip(min=0)
+            drawn.append((thin(whole | {"cost": price * _pod_hours(whole, replay)}), name, colour))
+    panels, cost = Panels(), "Cost so far, in your currency" if priced else "Pod-hours so far"
+    if drawn:
+        panels.load(f"Load, {unit}", drawn[0][0])
+    for place, (series, name, colour) in reversed(list(enumerate(drawn))):  # so that the first lies on top
+        style = {"legendrank": 2000 + place, "width": 1.25}
+        panels.line(f"Capacity, {unit}", series, "capacity", name, colour, steps=True, **style)
+        panels.line(f"Failed, {unit}", series, "failed", name, colour, **style)
+        panels.line(cost, series, "cost", name, colour, **style | {"width": 2})
     return panels.chart("trends", f"Load, capacity, failures and cost of {service} over time", period, 150)
 
 

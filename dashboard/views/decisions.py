@@ -22,6 +22,8 @@ STORY_PROPOSALS = 40
 
 @view("decisions")
 def decisions(address: Address, run: Run) -> dict[str, Any]:
+    if address.open and not address["before"] and run.seq - max(address.open) >= queries.PAGE:
+        address.values["before"] = max(address.open) + 1  # a shared address still leads to its open row
     listing_proposals = address["show"] == "proposals"
     key = "id" if listing_proposals else "seq"
     tables = [_proposals(address, run)] if listing_proposals else _timeline(address, run)
@@ -36,6 +38,7 @@ def decisions(address: Address, run: Run) -> dict[str, Any]:
         "charters": CHARTERS,
         "outcomes": list(Outcome),
         "rows": page,
+        "before": address["before"],
         "has_newer": address["before"] and any(table.filter(**newer).exists() for table in tables),
     }
 

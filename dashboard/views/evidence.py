@@ -14,7 +14,7 @@ SHOWN = {"": "All", "attempted": "Attempted", "verified": "Verified", "troubled"
 _STATES: dict[str, list[WriteState]] = {
     "verified": [WriteState.VERIFIED],
     "troubled": queries.TROUBLED,
-    "attempted": [state for state in WriteState if state is not WriteState.CANCELLED],
+    "attempted": queries.SENT,
 }
 
 

@@ -97,6 +97,11 @@ def test_paging_meets_every_decision_and_event_once(viewer, runs):
     assert seen == list(range(runs.simulation.seq, 0, -1))
 
 
+def test_an_address_with_an_open_row_finds_it_after_newer_ones_came(viewer, runs):
+    first = runs.simulation.decisions.order_by("seq").first()
+    assert first.digest in words(viewer.get("/decisions/", {"run": runs.simulation.pk, "open": first.seq}))
+
+
 def test_filters_select_the_rows_that_they_name(viewer, runs):
     def listed(**filters):
         return viewer.get("/decisions/", {"run": runs.simulation.pk, **filters}).context["rows"].rows
@@ -187,6 +192,7 @@ def test_the_cost_line_ends_at_the_reported_cost_and_the_gap_is_drawn(viewer, ru
     ]
     ours = [trace for trace in traces if trace["name"] == "Cloud Orchestrator"][-1]
     assert ours["y"][-1] == pytest.approx(runs.replay.result["outcomes"][0]["cost"], rel=1e-3)
+    assert "Forecast range" in [trace["name"] for trace in traces]
     load = next(trace for trace in traces if trace["name"] == "Load")
     minutes = [
         (at - records.START) // 60 for at, rate in zip(load["x"], load["y"], strict=True) if rate is None
