@@ -7,6 +7,7 @@ from typing import Protocol
 
 from controlplane.adapters.kubernetes.live import LiveCluster
 from controlplane.contracts.cycles import Cycle, Outcome
+from controlplane.contracts.entities import Mode
 from controlplane.contracts.proposals import Proposal
 from controlplane.execution.controller import Controller
 from controlplane.policy.board import Board
@@ -83,7 +84,7 @@ class Narrator:
     """Logs each write and each piece of advice, for whoever runs the loop in a terminal or a pod."""
 
     def __init__(self) -> None:
-        self._state: tuple[int, str | None] | None = None
+        self._state: tuple[object, ...] = ()
         self._notes: set[tuple[str, str]] = set()
 
     def cycle(self, cycle: Cycle) -> None:
@@ -98,9 +99,15 @@ class Narrator:
 
     def tick(self, situation: Situation, board: Board) -> None:
         services = situation.snapshot.services.values()
-        if (state := (len(services), situation.guards.halted)) != self._state:
+        now, halted = situation.snapshot.at, situation.guards.halted
+        measured = sum(service.measured(now) is not None for service in services)
+        opted_in = sum(service.mode is Mode.CONTROL for service in services)
+        if (state := (len(services), bool(measured), opted_in, halted)) != self._state:
             self._state = state
-            log.info("Watching %d Deployments. %s", state[0], state[1] or "")
+            counts = f"Deployments: {len(services)} watched, {measured} measured, {opted_in} opted in."
+            log.info(
+                "%s %s", counts, halted or ("" if situation.guards.may_write else "This run only advises.")
+            )
         notes = {(service.name, note) for service in services for note in service.notes}
         for name, note in sorted(notes - self._notes):
             log.info("note: %s: %s", name, note)

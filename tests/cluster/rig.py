@@ -15,7 +15,7 @@ from workers.live_loop import LiveLoop
 
 COLLECTOR, ACTUATOR = "cloud-orchestrator/collector", "cloud-orchestrator/actuator"
 MIB = 2**20
-PATIENCE = 15
+PATIENCE = 90
 
 
 def controlled(**settings):

@@ -78,6 +78,17 @@ def test_a_net_is_made_where_there_is_no_hpa_and_works_beside_a_bare_sidecar(sho
     assert shop.get("deployments", "web")["metadata"]["annotations"][MODE] == "control"
 
 
+def test_the_utilization_given_to_adopt_is_our_full_pod_and_release_keeps_a_pause(shop, start, command):
+    shop.deploy("web", 2, controlled())
+    command("adopt", "--yes", "--utilization", 60)
+    shop.patch("deployments", "web", {"metadata": {"annotations": controlled(mode="paused")}})
+    rig = start()
+    rig.step()
+    assert rig.service().pod_capacity == 0.6
+    command("release", "--yes")
+    assert shop.get("deployments", "web")["metadata"]["annotations"][MODE] == "paused"
+
+
 @pytest.mark.parametrize("verb", ["adopt", "release"])
 def test_an_interrupted_command_can_be_run_again(verb, shop, command, proxy):
     shop.deploy("web", 3)

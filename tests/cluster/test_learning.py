@@ -9,10 +9,11 @@ import pytest
 
 from controlplane.adapters.kubernetes.annotations import Settings, read_settings
 from controlplane.adapters.kubernetes.gauge import Gauge, Startups
-from controlplane.adapters.kubernetes.load import Load
+from controlplane.adapters.kubernetes.load import Load, measure
 from controlplane.adapters.kubernetes.objects import Meta, Pod
-from controlplane.contracts.samples import Traffic
+from controlplane.contracts.samples import Sample, Traffic, Use
 from tests.cluster.rig import controlled
+from tests.lab import objects
 from tests.lab.api import stamp
 from tests.lab.server import plain_server
 from tests.support.prometheus import running_prometheus
@@ -85,8 +86,8 @@ def test_prometheus_may_go_and_come_back(shop, start, tmp_path):
 def feed(gauge, settings, minute, rate, cores, pods=4, latency=None, saturated=False):
     at = 60.0 * minute
     load = None if cores is None else Load(at, cores, pods, None, saturated, False)
-    gauge.update(load, Traffic(at, rate, None, latency), settings, 1.0, pods, at)
-    return gauge.capacity(settings, 1.0)
+    gauge.update(load, Traffic(at, rate, None, latency), settings, 0.8, pods, at)
+    return gauge.capacity(settings, 0.8)
 
 
 def test_capacity_is_learned_from_busy_times_and_falls_at_once_when_requests_get_dearer():
@@ -153,3 +154,14 @@ def test_an_objective_may_be_typed_in_any_usual_way(typed):
 def test_a_wrong_annotation_is_named(wrong):
     with pytest.raises(ValueError, match=next(iter(wrong)).replace("_", "-")):
         read_settings(Meta(annotations=controlled(**wrong)))
+
+
+def test_samples_from_before_a_pod_left_are_doubted_and_a_limit_makes_them_a_lower_bound():
+    manifest = objects.template("web", [objects.container(limits={"cpu": "1"})])
+    pod = msgspec.convert(manifest | {"status": {"phase": "Running"}}, Pod)
+
+    def load(cores, left_at):
+        return measure([pod], {pod.key: Sample(1e9, 30, {"app": Use(cores, None)})}, (), left_at, 1e9)
+
+    assert load(0.5, left_at=1e9 - 20).doubted and not load(0.5, left_at=1e9 - 40).doubted
+    assert load(0.98, left_at=0).saturated and not load(0.9, left_at=0).saturated

@@ -57,6 +57,7 @@ class Proxy(Server):
                     self._closed.wait()
                 case (status, body):
                     request.reply(status, body)
+                    request.close_connection = False
                 case _:
                     self._relay(self.send(request), request)
 
@@ -75,3 +76,4 @@ class Proxy(Server):
         if muted or self.silent:
             self._closed.wait()
         request.wfile.write(b"0\r\n\r\n")
+        request.close_connection = False

@@ -23,7 +23,7 @@ from controlplane.adapters.kubernetes.annotations import (
 )
 from controlplane.adapters.kubernetes.client import ApiError, Client
 from controlplane.adapters.kubernetes.load import unmetered
-from controlplane.adapters.kubernetes.objects import Deployment, Key, Part, Pod, PodSpec, Scaler
+from controlplane.adapters.kubernetes.objects import Deployment, Key, Meta, Part, Pod, PodSpec, Scaler
 from controlplane.adapters.kubernetes.pods import deployment_of, steady
 from controlplane.adapters.kubernetes.protection import why_protected
 from controlplane.adapters.kubernetes.quantity import amount
@@ -119,7 +119,7 @@ def plan_release(client: Client, key: Key) -> Plan:
         raise InputError(f"there is no Deployment {key[1]} in namespace {key[0]}")
     for hpa, spec, saved in adopted:
         meta = hpa.metadata
-        if deployment and deployment.metadata.annotations.get(MODE) != saved.mode:
+        if deployment and _mode_must_return(deployment.metadata, saved.mode):
             plan.steps.append(_set_mode(deployment, saved.mode))  # first, so that steering stops
         if saved.spec is None:
             only_this = {"preconditions": {"uid": meta.uid}}
@@ -151,6 +151,14 @@ def carry_out(client: Client, plan: Plan) -> None:
         except ApiError as error:
             outcome = "was refused" if error.refused else "may or may not have been done"
             raise InputError(f"'{step.says}' {outcome}: {error}. Run the command again to go on") from None
+
+
+def _mode_must_return(meta: Meta, saved: str | None) -> bool:
+    """A pause that was set since is not turned back into control."""
+    resumes = (
+        mode_of(Meta(annotations={MODE: saved or ""})) is Mode.CONTROL and mode_of(meta) is not Mode.CONTROL
+    )
+    return meta.annotations.get(MODE) != saved and not resumes
 
 
 def _scalers(client: Client, resource: api.Resource, key: Key) -> list[tuple[Scaler, Json]]:

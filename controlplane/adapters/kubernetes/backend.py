@@ -95,6 +95,9 @@ class KubernetesBackend:
             if target.shape is Pod
             else _judge_patch(operation, target, found)
         )
+        if finding.proof is Proof.UNDECIDED and (hindrance := self._hindrance(operation)):
+            # A fence would be refused now, and the journal would then wait twice as long before the next.
+            return Finding(Proof.UNREADABLE, hindrance)
         if finding.proof is Proof.APPLIED:
             self.applied.append(operation)
             if isinstance(action := operation.proposal.action, Scale) and (

@@ -68,6 +68,7 @@ class _Status(msgspec.Struct):
 class Client:
     def __init__(self, configuration: Configuration) -> None:
         configuration.retries = False
+        configuration.keep_alive = True  # or a load balancer silently drops the connection that a write needs
         configuration.connection_pool_maxsize = CONNECTIONS
         self._configuration = configuration
         self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
@@ -120,6 +121,15 @@ class Client:
     def close(self) -> None:
         self._pool.clear()
 
+    def _credentials(self) -> dict[str, str]:
+        try:
+            settings = self._configuration.auth_settings()
+        except Exception as error:  # renewing them reads a file, or runs the kubeconfig's plugin
+            raise ApiError(
+                f"the credentials could not be renewed ({type(error).__name__})", sent=False
+            ) from None
+        return {auth["key"]: "".join(auth["value"].splitlines()) for auth in settings.values()}
+
     def _call(
         self,
         method: str,
@@ -143,8 +153,7 @@ class Client:
         body: bytes | None = None,
         kind: str = JSON,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        headers = {"Accept": JSON, "Content-Type": kind, "User-Agent": MANAGER}
-        headers |= {auth["key"]: auth["value"] for auth in self._configuration.auth_settings().values()}
+        headers = {"Accept": JSON, "Content-Type": kind, "User-Agent": MANAGER} | self._credentials()
         try:
             with self._pool.urlopen(
                 method,

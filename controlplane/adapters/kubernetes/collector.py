@@ -9,7 +9,7 @@ from controlplane.adapters.kubernetes.inventory import Changed, Inventory
 from controlplane.adapters.kubernetes.load import measure
 from controlplane.adapters.kubernetes.nodes import as_node
 from controlplane.adapters.kubernetes.objects import Key
-from controlplane.adapters.kubernetes.pods import deployment_of, requested, steady
+from controlplane.adapters.kubernetes.pods import deployment_of, requested
 from controlplane.adapters.kubernetes.services import as_service
 from controlplane.adapters.kubernetes.signals import Signals
 from controlplane.adapters.kubernetes.workload import Workload
@@ -45,10 +45,10 @@ class Collector:
         changed.nodes.update(name for _, name in self.inventory.machines.items)
         self._samples, traffic = self.signals.pod_samples(), self.signals.traffic()
         for workload in (synced := self._sync(changed, now)):
-            load = measure(workload.pods, self._samples, workload.startups.served, now)
-            settings, request = workload.settings or Settings(), steady(workload.spec, "cpu")
+            load = measure(workload.pods, self._samples, workload.startups.served, workload.pod_left_at, now)
+            settings = workload.settings or Settings()
             workload.gauge.update(
-                load, traffic.get(workload.deployment.key), settings, request, workload.ready, now
+                load, traffic.get(workload.deployment.key), settings, workload.full, workload.ready, now
             )
         self._publish(synced, changed, now)
 

@@ -11,7 +11,6 @@ from controlplane.contracts.durations import HOUR, MINUTE
 from controlplane.contracts.entities import MAX_METRIC_AGE, Usage
 from controlplane.contracts.samples import Traffic
 
-FULL = 0.8  # of its CPU request, where no latency says when a pod is full
 CORES, REQUESTS = "cores", "req/s"
 MEMORY = 6 * HOUR  # after which a lesson counts for a third
 STEADY = 0.2  # CPU lags requests, so the two are only compared while requests change by less than this
@@ -72,7 +71,10 @@ class Knee:
 
 
 class Gauge:
-    """Demand is in cores until Prometheus reports requests, and in requests from then on."""
+    """Demand is in cores until Prometheus reports requests, and in requests from then on.
+
+    `full` is the cores at which a pod is full, where no latency says so.
+    """
 
     def __init__(self) -> None:
         self.unit = CORES
@@ -83,12 +85,12 @@ class Gauge:
         self._per_core_now = math.inf
         self._last: Traffic | None = None
 
-    def capacity(self, settings: Settings, request: float) -> float | None:
+    def capacity(self, settings: Settings, full: float) -> float | None:
         if self.unit == CORES:
-            return FULL * request or None
+            return full or None
         if settings.pod_rps:
             return settings.pod_rps
-        by_cpu = self._by_cpu(request)
+        by_cpu = self._by_cpu(full)
         return self._knee.capacity(by_cpu) if settings.latency_slo else by_cpu
 
     def update(
@@ -96,19 +98,19 @@ class Gauge:
         load: Load | None,
         traffic: Traffic | None,
         settings: Settings,
-        request: float,
+        full: float,
         ready: int,
         now: float,
     ) -> None:
         if traffic and abs(now - traffic.at) > MAX_METRIC_AGE:
             traffic = None
         if traffic:
-            self._learn(load, traffic, settings, request, ready)
+            self._learn(load, traffic, settings, full, ready)
             # Until a pod's capacity is known in requests, CPU is the better guide.
-            if settings.pod_rps or self._knee.capacity(self._by_cpu(request)):
+            if settings.pod_rps or self._knee.capacity(self._by_cpu(full)):
                 self.unit = REQUESTS
         usage, self.note = self._usage(load, traffic)
-        if usage and self.capacity(settings, request) is None:
+        if usage and self.capacity(settings, full) is None:
             usage, self.note = (
                 None,
                 "It has no CPU request, so nothing says when a pod is full. Set one, or pod-rps.",
@@ -151,21 +153,17 @@ class Gauge:
         )
         return usage, note
 
-    def _by_cpu(self, request: float) -> float | None:
-        return (
-            FULL * request * min(self._requests / self._cores, self._per_core_now) or None
-            if self._cores
-            else None
-        )
+    def _by_cpu(self, full: float) -> float | None:
+        return full * min(self._requests / self._cores, self._per_core_now) or None if self._cores else None
 
     def _learn(
-        self, load: Load | None, traffic: Traffic, settings: Settings, request: float, ready: int
+        self, load: Load | None, traffic: Traffic, settings: Settings, full: float, ready: int
     ) -> None:
         last, rate = self._last, traffic.requests
         self._per_core_now = math.inf
         if traffic.warned or not rate:
             return
-        if load and load.cores >= FULL * request * load.pods / 2 > 0:
+        if load and load.cores >= full * load.pods / 2 > 0:
             # Busy pods are believed at once: a new release may have made each request dearer.
             self._per_core_now = rate / load.cores
         if last and traffic.at <= last.at:
@@ -182,4 +180,4 @@ class Gauge:
             in_time = (
                 traffic.latency <= settings.latency_slo and (traffic.errors or 0) <= (1 - settings.slo) * rate
             )
-            self._knee.notice(traffic.at, rate / ready, in_time, self._by_cpu(request))
+            self._knee.notice(traffic.at, rate / ready, in_time, self._by_cpu(full))

@@ -43,9 +43,12 @@ def unmetered(spec: PodSpec) -> list[str]:
 
 
 def measure(
-    pods: Sequence[Pod], samples: Mapping[Key, Sample], served: Collection[str], now: float
+    pods: Sequence[Pod], samples: Mapping[Key, Sample], served: Collection[str], left_at: float, now: float
 ) -> Load | None:
-    """`served` holds the uids of pods that have been ready: one that fails under load still counts."""
+    """`served` holds the uids of pods that have been ready: one that fails under load still counts.
+
+    `left_at` is when a pod last went. Samples that began before then lack the load that it carried.
+    """
     readings, doubted = [], False
     for pod in pods:
         born, ready = seconds(pod.metadata.creation_timestamp), pod.status.condition("Ready")
@@ -69,7 +72,8 @@ def measure(
         pods=len(readings),
         memory=max((sum(filter(None, uses)) for uses in memories if None not in uses), default=None),
         saturated=2 * sum(one.throttled for one in readings) > len(readings),
-        doubted=doubted or any(one.sample.warned for one in readings),
+        doubted=doubted
+        or any(one.sample.warned or one.sample.at - one.sample.window < left_at for one in readings),
     )
 
 

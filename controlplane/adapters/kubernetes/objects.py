@@ -242,6 +242,13 @@ class Scaler(Object, frozen=True):
     metadata: ManagedMeta = ManagedMeta()
     spec: ScalerSpec = ScalerSpec()
 
+    def utilization(self, resource: str) -> int | None:
+        """An HPA's target for this resource, if it is a percentage of the request."""
+        sources = (one.get("resource") or one.get("containerResource") or {} for one in self.spec.metrics)
+        return next(
+            (one["target"].get("averageUtilization") for one in sources if one.get("name") == resource), None
+        )
+
     @property
     def target(self) -> Key | None:
         """The Deployment that it scales."""

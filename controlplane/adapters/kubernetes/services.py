@@ -73,7 +73,7 @@ def as_service(
         slo=settings.slo,
         latency_slo=settings.latency_slo,
         startup=settings.startup or workload.startups.usual + (HPA_SYNC if workload.net else 0.0),
-        pod_capacity=gauge.capacity(settings, steady(spec, "cpu")) or 1.0,  # without one, it has no usage
+        pod_capacity=gauge.capacity(settings, workload.full) or 1.0,  # without one, it has no usage
         unit=gauge.unit,
         timezone=settings.timezone,
         usage=gauge.usage,
@@ -105,7 +105,9 @@ def _replica_bounds(workload: Workload, settings: Settings) -> tuple[int, int]:
     """Annotations first, then the HPA's own. We never go to zero: nothing would be left to measure."""
     hpa = workload.hpas[0] if workload.hpas else None
     most = settings.max_replicas or (
-        hpa.spec.max_replicas if hpa else max(DEFAULT_MAX_REPLICAS, workload.replicas)
+        hpa.spec.max_replicas
+        if hpa
+        else max(DEFAULT_MAX_REPLICAS, workload.replicas, settings.min_replicas or 0)
     )
     if workload.net:
         most = min(most, workload.net.spec.max_replicas)
@@ -133,7 +135,7 @@ def _size_bounds(
         return None
     # An HPA's target is a share of the request. A smaller request moves its scale point, which lowers use per
     # pod, which calls for a smaller request again.
-    if any(vetoes.scales_on(hpa, resource) for hpa in workload.hpas):
+    if any(hpa.utilization(resource) for hpa in workload.hpas):
         least = None
         if resource == "cpu":
             return None

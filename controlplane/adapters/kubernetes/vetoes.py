@@ -9,7 +9,6 @@ from collections.abc import Iterator
 
 from controlplane.adapters.kubernetes.annotations import RESIZED
 from controlplane.adapters.kubernetes.inventory import Inventory
-from controlplane.adapters.kubernetes.objects import Scaler
 from controlplane.adapters.kubernetes.placement import why_pinned
 from controlplane.adapters.kubernetes.pods import resources_of
 from controlplane.adapters.kubernetes.quantity import amount
@@ -33,11 +32,6 @@ def other_scaler(workload: Workload, inventory: Inventory) -> str | None:
 
 def gitops_manager(workload: Workload, spec_field: str) -> str | None:
     return next(filter(GITOPS.fullmatch, workload.deployment.metadata.managers(spec_field)), None)
-
-
-def scales_on(hpa: Scaler, resource: str) -> bool:
-    sources = (metric.get("resource") or metric.get("containerResource") or {} for metric in hpa.spec.metrics)
-    return any(one.get("name") == resource and one["target"]["type"] == "Utilization" for one in sources)
 
 
 def share_of(count: int | str, whole: int) -> float:

@@ -12,12 +12,20 @@ from controlplane.adapters.kubernetes.client import MANAGER
 from controlplane.adapters.kubernetes.gauge import Gauge, Startups
 from controlplane.adapters.kubernetes.inventory import Inventory
 from controlplane.adapters.kubernetes.objects import Budget, Deployment, Pod, PodSpec, Resources, Scaler
-from controlplane.adapters.kubernetes.pods import is_active, oom_kills, resources_of, seconds, with_resources
+from controlplane.adapters.kubernetes.pods import (
+    is_active,
+    oom_kills,
+    resources_of,
+    seconds,
+    steady,
+    with_resources,
+)
 from controlplane.adapters.kubernetes.protection import why_protected
 from controlplane.adapters.kubernetes.quantity import amount, quantity
 from controlplane.contracts.durations import HOUR
 from controlplane.contracts.entities import OomKill
 
+FULL = 80  # percent of its CPU request, unless `adopt` was given another figure
 MOST_UNDONE = 3  # within the hour, after which we leave replicas to the other writer
 
 
@@ -53,6 +61,7 @@ class Workload:
 
     gauge: Gauge = field(default_factory=Gauge)
     startups: Startups = field(default_factory=Startups)
+    pod_left_at: float = 0.0
     oom: OomKill | None = None
     oom_container: str | None = None
     wrote: int | None = None  # the count that we last set, until someone sets another
@@ -83,6 +92,11 @@ class Workload:
         return max(self.replicas, self.deployment.spec.replicas)
 
     @property
+    def full(self) -> float:
+        """The cores at which a pod is full."""
+        return steady(self.spec, "cpu") * ((self.net and self.net.utilization("cpu")) or FULL) / 100
+
+    @property
     def ready(self) -> int:
         return sum(pod.status.holds("Ready") for pod in self.pods)
 
@@ -94,13 +108,18 @@ class Workload:
                 self.oom, self.oom_container = kill, container
 
     def sync(self, deployment: Deployment, inventory: Inventory, now: float) -> None:
-        self.deployment = deployment
+        self.deployment, before = deployment, {pod.metadata.uid for pod in self.pods}
         pods = filter(is_active, inventory.pods_of[deployment.key])
         self.pods = sorted(
             pods, key=lambda pod: (seconds(pod.metadata.creation_timestamp), pod.metadata.name)
         )
         self.hpas, self.budgets = inventory.hpas_of[deployment.key], inventory.budgets_of(deployment)
-        self.startups.served &= {pod.metadata.uid for pod in self.pods}
+        living = {pod.metadata.uid for pod in self.pods}
+        self.startups.served &= living
+        if before - living:
+            self.pod_left_at = now
+        if self.oom and now - self.oom.at > HOUR:
+            self.oom_container = None
         if deployment is not self._read:
             self._read, self.protected = deployment, why_protected(deployment)
             try:
