@@ -15,11 +15,11 @@ def start_demo() -> None:
     trace = save_trace(shop_traffic(A_MONDAY, days=6, random=np.random.default_rng(1)))
     shop = {"trace": trace.pk, "pod_rps": 20, "warmup": "4d"}
     runs: list[tuple[str, str, dict[str, object]]] = [
-        ("Demo: tuning the sizing rule", "tune", {**shop, "trials": 5}),
-        ("Demo: what each role contributes", "assessment", {"seeds": 3}),
-        ("", "experiment", {"experiment": "Demo: against the HPA", "scenario": "eight-roles", "seeds": 3}),
-        ("Demo: eight roles on a shared cluster", "simulate", {"scenario": "eight-roles"}),
         ("Demo: a web shop against the HPA", "replay", shop),
+        ("Demo: eight roles on a shared cluster", "simulate", {"scenario": "eight-roles"}),
+        ("", "experiment", {"experiment": "Demo: against the HPA", "scenario": "eight-roles", "seeds": 3}),
+        ("Demo: what each role contributes", "assessment", {"seeds": 3}),
+        ("Demo: tuning the sizing rule", "tune", {**shop, "trials": 5}),
     ]
     for name, kind, options in runs:
         start_run(parse_options(kind, options), name, "demo", source=Run.Source.SYNTHETIC)

@@ -1,0 +1,1 @@
+"""Layer 1: everything that reads from, or writes to, the world outside."""
