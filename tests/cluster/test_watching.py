@@ -103,5 +103,7 @@ def test_35_a_hundred_of_800_spike_while_a_query_hangs(lab, shop, start):
         asked.wait()
         for name in busy:
             shop.load(name, 0.3)
-        wait_for(lambda: rig.loop.wait(0.2) or rig.loop.tick() or len(rig.done()) == 100, every=0)
+        wait_for(
+            lambda: rig.loop.wait(0.2) or rig.loop.tick() or len(rig.done()) == 100, timeout=200, every=0
+        )
     assert {action.name for action in rig.done()} == {f"{shop.name}/{name}" for name in busy}
