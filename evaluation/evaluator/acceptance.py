@@ -15,7 +15,13 @@ from evaluation.evaluator.evidence import Evidence
 from evaluation.evaluator.outcomes import OUTCOMES
 from evaluation.evaluator.registration import Registration
 from evaluation.evaluator.reports import ARMS, Arm, Assessment, Comparison, Verdict
-from evaluation.evaluator.statistics import TooLittleEvidenceError, across_runs, across_time, describe
+from evaluation.evaluator.statistics import (
+    TooLittleEvidenceError,
+    across_runs,
+    across_time,
+    describe,
+    no_finer_than,
+)
 
 Pair = tuple[Evidence, Evidence]
 DUST = 1e-12  # of an outcome's size: a smaller difference is rounding
@@ -83,16 +89,20 @@ def _compare(outcome: OutcomeName, pairs: Sequence[Pair], confidence: float) -> 
         return replace(comparison, note="not every run gives it")
     sign = 1 if OUTCOMES[outcome].higher_is_better else -1
     gains = np.where(np.isclose(ours, theirs, rtol=DUST, atol=0), 0.0, sign * (ours - theirs))
-    comparison = replace(comparison, gain=float(gains.mean()))
+    gain = float(gains.mean())
     try:
         if len(pairs) > 1:
-            return replace(comparison, interval=across_runs(gains, confidence))
-        first, second = (run.windows.get(outcome, []) for run in pairs[0])
-        if not first or len(first) != len(second):
-            raise TooLittleEvidenceError("this outcome needs more than one seed")
-        return replace(comparison, interval=across_time(sign * np.subtract(first, second), confidence))
+            interval = across_runs(gains, confidence)
+        else:
+            first, second = (run.windows.get(outcome, []) for run in pairs[0])
+            if not first or len(first) != len(second):
+                raise TooLittleEvidenceError("this outcome needs more than one seed")
+            interval = across_time(sign * np.subtract(first, second), confidence)
     except TooLittleEvidenceError as lack:
-        return replace(comparison, note=str(lack))
+        return replace(comparison, gain=gain, note=str(lack))
+    if outcome == "good_share" and (requests := sum(run.requests or 0 for run, _ in pairs)):
+        interval = no_finer_than(interval, gain, requests)
+    return replace(comparison, gain=gain, interval=interval)
 
 
 def _judge(comparison: Comparison) -> Comparison:

@@ -28,6 +28,7 @@ class Evidence(Struct, frozen=True, kw_only=True):
     totals: dict[OutcomeName, float | None]
     # For an outcome that adds up over time: one value for each equal window, whose mean is the total.
     windows: dict[OutcomeName, list[float]] = {}
+    requests: int | None = None  # in its ledger
     doubts: tuple[str, ...] = ()
 
 
@@ -91,7 +92,9 @@ def evaluate_ledger(
         doubts=tuple(doubts),
         notes=tuple(ledger.notes),
     )
-    return report, Evidence(basis="measured", totals=totals_of(report), windows=windows, doubts=report.doubts)
+    return report, Evidence(
+        basis="measured", totals=totals_of(report), windows=windows, requests=offered, doubts=report.doubts
+    )
 
 
 def totals_of(report: LedgerReport) -> dict[OutcomeName, float | None]:

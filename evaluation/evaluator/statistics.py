@@ -6,6 +6,7 @@ A single pair is cut into blocks, each far longer than the memory of its series.
 """
 
 import numpy as np
+from msgspec.structs import replace
 from scipy import stats
 
 from controlplane.contracts.trace import Series
@@ -45,6 +46,12 @@ def across_time(gains: Series, confidence: float) -> Interval:
     edges = np.linspace(0, len(gains), blocks + 1)
     sums = np.interp(edges, np.arange(len(gains) + 1), np.r_[0, np.cumsum(gains)])
     return _student(np.diff(sums) / np.diff(edges), confidence, f"paired t over {blocks} blocks of one run")
+
+
+def no_finer_than(interval: Interval, gain: float, requests: int) -> Interval:
+    """A few requests that all went well vary by nothing, but rule out only a common failure."""
+    unseen = 1 - ((1 - interval.confidence) / 2) ** (1 / requests)
+    return replace(interval, low=min(interval.low, gain - unseen), high=max(interval.high, gain + unseen))
 
 
 def _student(gains: Series, confidence: float, method: str) -> Interval:

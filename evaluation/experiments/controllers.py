@@ -27,8 +27,12 @@ _HPA = re.compile(r"hpa(?::([1-9]\d?|100)%?)?", re.IGNORECASE)
 @cache
 def code_digest(packages: tuple[str, ...]) -> str:
     root, digest = Path(controlplane.__file__).parent, hashlib.sha256()
-    for path in sorted(path for package in packages for path in (root / package).rglob("*.py")):
-        digest.update(f"{path.relative_to(root).as_posix()}\0{path.read_text('utf-8')}\0".encode())
+    files = (path for package in packages for path in (root / package).rglob("*"))
+    for path in sorted(
+        path for path in files if path.suffix in (".py", ".npz")
+    ):  # shipped weights decide too
+        content = path.read_text("utf-8").encode() if path.suffix == ".py" else path.read_bytes()
+        digest.update(b"%s\0%s\0" % (path.relative_to(root).as_posix().encode(), content))
     return digest.hexdigest()
 
 

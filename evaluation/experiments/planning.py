@@ -16,6 +16,7 @@ from evaluation.ranking.promotion import find_ranker, promoted
 # No controller may win by serving less. The first is half the error budget of a 99.9% objective.
 USUAL_GUARDS: dict[OutcomeName, float] = {"good_share": 0.0005, "on_time_share": 0.01}
 _PROVIDER: set[OutcomeName] = {"allocated_core_hours", "used_core_hours", "cost"}
+_OVER_TIME: set[OutcomeName] = {*_PROVIDER, "energy_kwh", "good_share"}
 
 
 def scenario_from(name: str, yaml: str = "") -> Scenario:
@@ -54,6 +55,10 @@ def draw_up(name: str, plan: Plan, work: Scenario | Played) -> Registration:
     )
     guards = usual_guards(plan.primary, possible) | dict(map(_guard, plan.guard))
     require_outcomes(work.name, {plan.primary, *guards}, possible)
+    if plan.seeds == 1 and (whole := sorted({plan.primary, *guards} - _OVER_TIME)):
+        raise InputError(
+            f"{whole[0]} has one value for a whole run, so its interval needs more than one seed"
+        )
     return Registration(
         name=name,
         candidate=candidate,

@@ -15,7 +15,7 @@ from controlplane.simulation.scenario import START, Scenario
 from evaluation.evaluator.modelled import cost_by_tick
 from evaluation.evaluator.reports import Arm, FaultResponse, Reaction
 
-AFTERMATH = 600.0
+AFTERMATH, LONGEST = 600.0, 1800.0
 HEALTHY = 0.999  # good share of a tick
 MOST_RESPONSES, MOST_ACTIONS = 50, 12
 Action = tuple[float, str, str]
@@ -40,9 +40,12 @@ def fault_responses(
     spans = sorted([*faults, *_spikes(scenario)][:MOST_RESPONSES], key=lambda span: span.start)
     responses = []
     for span in spans:
-        until = min(span.end + AFTERMATH, START + scenario.duration)
+        own = _own_services(span, timelines["candidate"].services)
+        later = (one for one in spans if one.start > span.start and (not own or own & set(one.targets)))
+        ends = (span.end + AFTERMATH, span.start + LONGEST, START + scenario.duration)
+        until = min(*ends, *(one.start for one in later))
         rows = slice(int((span.start - START) / scenario.tick), int((until - START) / scenario.tick))
-        services = _concerned(span, rows, list(timelines.values()))
+        services = _concerned(own, rows, list(timelines.values()))
         reactions = {arm: _reaction(span, rows, services, timelines[arm], logs[arm]) for arm in timelines}
         responses.append(
             FaultResponse(
@@ -68,14 +71,20 @@ def _spikes(scenario: Scenario) -> Iterator[FaultSpan]:
                 )
 
 
-def _concerned(span: FaultSpan, rows: slice, timelines: Sequence[Timeline]) -> list[int]:
-    """The columns of its targets and, unless it is a spike, of the services that suffered in either arm."""
-    names = timelines[0].services
-    concerned = np.isin(names, span.targets)
-    if span.kind != "spike":
-        for timeline in timelines:
-            concerned |= (timeline.good[rows] < HEALTHY * timeline.offered[rows]).any(axis=0)
-    return np.flatnonzero(concerned).tolist() or list(range(len(names)))
+def _own_services(span: FaultSpan, services: Sequence[str]) -> set[str]:
+    """Empty where it may hurt any service: it strikes nodes or everything, or its victims are neighbours."""
+    return set() if span.kind == "noisy-neighbour" else set(span.targets) & set(services)
+
+
+def _concerned(own: set[str], rows: slice, timelines: Sequence[Timeline]) -> list[int]:
+    """The columns of its own services or, with none, of those that began to suffer in either arm."""
+    if own:
+        return [column for column, name in enumerate(timelines[0].services) if name in own]
+    suffering = np.any([one.good < HEALTHY * one.offered for one in timelines], axis=0)
+    # Trouble in the minutes before is not this fault's doing, and a crash loop has healthy moments.
+    before = slice(max(0, rows.start - int(AFTERMATH / 2 / timelines[0].tick)), rows.start)
+    sound = ~suffering[before].any(axis=0)
+    return np.flatnonzero(sound & suffering[rows].any(axis=0)).tolist() or np.flatnonzero(sound).tolist()
 
 
 def _reaction(

@@ -72,6 +72,17 @@ def test_a_saving_made_by_failing_requests_is_rejected():
     assert assessment.verdict == "rejected"
 
 
+@pytest.mark.parametrize(("requests", "verdict"), [(50, "inconclusive"), (5000, "accepted")])
+def test_a_few_good_requests_do_not_prove_a_tight_guard(requests, verdict):
+    plan = registration(primary="cost", guards={"good_share": 0.001})
+    runs = runs_of(plan, np.random.default_rng(1), cost=0.5)
+    flawless = {
+        key: replace(run, totals=run.totals | {"good_share": 1.0}, requests=requests)
+        for key, run in runs.items()
+    }
+    assert assess(plan, flawless).verdict == verdict
+
+
 def test_no_difference_keeps_a_guard_but_is_no_improvement():
     plan = registration(guards={"cost": 0.0})
     runs = runs_of(plan, np.random.default_rng(1))

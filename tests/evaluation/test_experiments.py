@@ -43,6 +43,7 @@ def test_a_simulated_experiment_is_labelled_modelled_and_tells_what_each_arm_did
     assert Run.objects.filter(kind="trial", state="finished").count() == 5
     spike, crash = result.responses
     assert (spike.kind, crash.kind) == ("spike", "crash-loop")
+    assert spike.until == crash.at
     assert "Restart web" in [text for _, _, text in crash.candidate.actions]
     assert {role for _, role, _ in spike.baseline.actions} >= {"HPA"}
     assert crash.candidate.bad_requests < crash.baseline.bad_requests
@@ -113,6 +114,11 @@ def test_a_controller_that_changed_after_registration_does_not_run(monkeypatch):
 def test_an_unclear_plan_is_refused(plan, cause):
     with pytest.raises(InputError, match=cause):
         register(**plan)
+
+
+def test_one_seed_is_refused_where_it_could_never_give_a_verdict():
+    with pytest.raises(InputError, match="more than one seed"):
+        draw_up("live", Plan(primary="latency_p95", seeds=1), traffic())
 
 
 def test_a_run_never_reads_a_scenario_file(tmp_path):
