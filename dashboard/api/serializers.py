@@ -10,7 +10,11 @@ from dashboard.forms import fields_of
 
 def _record(model: Any, *hidden: str, name: str = "") -> type[serializers.ModelSerializer[Any]]:
     fields = [field.name for field in model._meta.concrete_fields if field.name not in hidden]
-    meta = type("Meta", (), {"model": model, "fields": fields, "read_only_fields": fields})
+    # Any JSON includes null already, and saying it twice makes a schema that null does not satisfy.
+    any_json = {name: {"allow_null": False} for name in ("result", "prediction")}
+    meta = type(
+        "Meta", (), {"model": model, "fields": fields, "read_only_fields": fields, "extra_kwargs": any_json}
+    )
     return type(f"{name or model.__name__}Serializer", (serializers.ModelSerializer,), {"Meta": meta})
 
 
