@@ -12,7 +12,7 @@ from controlplane.contracts.forecast import Forecast
 from controlplane.policy.replicas.costs import price_for
 from controlplane.policy.replicas.settings import SizingSettings
 
-LEAST_PRICE = 1.5
+LEAST_PRICE = 3.0  # below this, even a pod that is sure to be needed is not ordered in time
 USUAL_PRICE = 0.1  # times the error budget; it is used until there is a track record
 EVENNESS = 0.7
 MOST_THRIFT, MOST_EASE = 2.0, 1.0  # how far the balance can move the logarithm of the price

@@ -6,10 +6,10 @@ import numpy as np
 from numba import njit
 
 from controlplane.contracts.forecast import Quantiles
-from controlplane.prediction.tails import CHANCES, LAST, MEDIAN, RARITIES, expected_miss
+from controlplane.prediction.tails import CHANCES, LAST, RARITIES, expected_miss
 
 # A new pod misses the start of the minute that it is ordered for, so it is worth less than one that runs.
-NEW_POD_WORTH = 0.75
+NEW_POD_WORTH = 0.6
 
 
 @njit(cache=True)
@@ -33,8 +33,6 @@ def cheapest(
     def cost(count: int) -> float:
         return cost_now(count) + foresight * (count + price * expected_miss(later, count * pod) / pod)
 
-    # A pod that the load will probably call back within a start-up time is not worth releasing.
-    least = min(most, max(least, math.ceil(soon[MEDIAN] / pod)))
     while least < most:  # the cost is convex
         middle = (least + most) // 2
         if cost(middle + 1) < cost(middle):

@@ -72,6 +72,8 @@ class ObjectiveRule:
             account.price, account.priced_at = account.budget.price(service, forecast), now
         # Role D applies the maximum and says when it binds, so the search may go a little past it.
         most = max(least, 2 * service.max_replicas)
+        # A pod that the load will probably call for within a start-up time is never spared.
+        least = min(most, max(least, math.ceil(forecast.median / pod - SLACK)))
         best, saving = cheapest(
             forecast.quantiles,
             forecast.later,

@@ -9,7 +9,7 @@ from controlplane.contracts.entities import Record
 
 class SizingSettings(Record, frozen=True, kw_only=True, forbid_unknown_fields=True):
     # The share of the error budget that the price is planned for, and the share that feedback steers to.
-    plan: Annotated[float, Meta(ge=0.3, le=1.5)] = 1.0
+    plan: Annotated[float, Meta(ge=0.3, le=1.5)] = 0.93
     aim: Annotated[float, Meta(ge=0.5, le=1)] = 0.85
     # Being one day's budget behind raises the logarithm of a usual price by this much.
     feedback: Annotated[float, Meta(ge=0.05, le=3)] = 0.17
@@ -18,4 +18,4 @@ class SizingSettings(Record, frozen=True, kw_only=True, forbid_unknown_fields=Tr
     # How much the minutes after the horizon count, so that a pod that will soon be wanted again is kept.
     foresight: Annotated[float, Meta(ge=0.01, le=2)] = 0.15
     # The pod-minutes that a change must save, in a service of 20 pods.
-    change_cost: Annotated[float, Meta(ge=0.1, le=20)] = 1.3
+    change_cost: Annotated[float, Meta(ge=0.1, le=20)] = 1.0
