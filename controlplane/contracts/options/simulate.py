@@ -10,6 +10,7 @@ Bundled = Literal[
     "cascade",
     "crash-loop",
     "flood",
+    "full-nodes",
     "memory-leak",
     "noisy-neighbour",
     "outgrown",

@@ -132,7 +132,8 @@ class Placement:
             incident = "unschedulable" if waited >= MINUTE else None
             return Hold(reason=f"No node fits {pod.name}: {causes}.", service=pod.service, incident=incident)
         # Scores differ slightly, so that one placement does not make every rival be rebuilt.
-        score = (0.9 if service else 0.8) + 0.05 * waited / (waited + MINUTE) + _turn(pod.name) / 2**32 * 1e-6
+        score = _urgency(pod, service, snapshot.at) + 0.02 * waited / (waited + MINUTE)
+        score += _turn(pod.name) / 2**32 * 1e-6
         reason = f"Of the nodes that fit, {node.name} {self.basis}."
         evidence = [node, service] if service else [node]
         return situation.propose(
@@ -172,6 +173,15 @@ class Placement:
             if sound >= ENOUGH_CANDIDATES:
                 break
         return (nodes[best[1]], best[0], misfits) if best else (None, (), misfits)
+
+
+def _urgency(pod: WaitingPod, service: Service | None, now: float) -> float:
+    """Where nodes are short: the services with least of their present load placed, batch work, headroom."""
+    if service is None:
+        return 0.7
+    ahead = sum(other.node is not None or other.name < pod.name for other in service.pods)
+    need = max(1.0, present_need(service, now))
+    return 0.88 - 0.18 * ahead / need if ahead < need else 0.56
 
 
 def _turn(name: str) -> int:

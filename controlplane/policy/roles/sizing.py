@@ -5,7 +5,6 @@ pods that are slower than they should be, and pods that die for lack of memory.
 """
 
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from controlplane.contracts.capacity import SLACK, fewest_replicas
@@ -17,6 +16,7 @@ from controlplane.contracts.snapshot import Changes, Snapshot
 from controlplane.policy.replicas import Plan, ReplicaRule
 from controlplane.policy.roles.resizing import Resizer
 from controlplane.policy.roles.scaling import scale
+from controlplane.policy.roles.sharing import Sharing, limits_of, room_under
 from controlplane.policy.roles.signs import Topic, coming_need, present_need, too_slow
 from controlplane.policy.situation import Situation
 
@@ -32,33 +32,38 @@ class Sizing:
         self._rule = rule
         self._resizer = Resizer()
         self._slow: dict[str, tuple[float, float]] = {}  # service -> first and latest slow sample
-        self._envelopes: dict[str, float] = {}
-        self._capped: dict[str, dict[str, None]] = defaultdict(
-            dict
-        )  # envelope -> services that it holds back
+        self._sharing = Sharing()
+        self._unplanned: Iterable[str] = ()
+        self._plans: dict[str, Plan] = {}  # made in this cycle, and not yet used
+        # By the key of a tenant or an envelope: the room that it had, and the services that wait for more.
+        self._capped: dict[str, tuple[float, dict[str, None]]] = {}
 
     def subjects(self, snapshot: Snapshot, changed: Changes) -> Iterable[str]:
         subjects: Iterable[str] = changed.get(Kind.SERVICE, ())
-        for name in changed.get(Kind.ENVELOPE, ()):
-            cpu = snapshot.envelopes[name].cpu if name in snapshot.envelopes else math.inf
-            if cpu > self._envelopes.get(name, 0.0) and name in self._capped:
-                subjects = dict.fromkeys(subjects) | self._capped.pop(name)
-            self._envelopes[name] = cpu
+        for kind in (Kind.TENANT, Kind.ENVELOPE) if self._capped else ():
+            for name in changed.get(kind, ()):
+                limit, capped = snapshot.tables[kind].get(name), self._capped.get(kind.key(name))
+                if capped and (limit is None or room_under(limit) > capped[0] + SLACK):
+                    subjects = dict.fromkeys(subjects) | self._capped.pop(kind.key(name))[1]
+        self._unplanned = subjects
         return subjects
 
     def consider(self, situation: Situation, subject: str) -> Sequence[Opinion]:
-        service = situation.snapshot.services.get(subject)
+        snapshot = situation.snapshot
+        for name in self._unplanned:  # all claims are in before any service gets its share
+            self._plan(situation, name)
+        self._unplanned = ()
+        if subject not in self._plans:
+            self._plan(situation, subject)
+        service = snapshot.services.get(subject)
         if service is None:
-            self._resizer.forget(subject)
-            self._slow.pop(subject, None)
             return ()
-        plan = self._rule.plan(service, situation.forecasts.get(subject), situation.snapshot.at)
+        plan, share = self._plans.pop(subject), self._sharing.share(snapshot, service)
         advice = situation.advice_for(self.role, subject)
-        if advice or service.oom or service.latency_slo:
-            plan = self._allow_for_health(situation, service, plan, advice)
-        replicas = scale(situation, service, plan, [one for one in advice if one.topic not in MEMORY_TOPICS])
-        if plan.replicas > service.replicas and isinstance(replicas, Hold):
-            self._note_capped(situation.snapshot, service)
+        parents = [one for one in advice if one.topic not in MEMORY_TOPICS]
+        replicas = scale(situation, service, plan, parents, share)
+        if isinstance(replicas, Hold) and (share.pods if share else plan.replicas) > service.replicas:
+            self._note_capped(snapshot, service)
         if not (advice or service.cpu_bounds or service.memory_bounds):
             return (replicas,)
         size = self._resizer.consider(
@@ -66,10 +71,33 @@ class Sizing:
         )
         return (replicas, size) if size else (replicas,)
 
+    def _plan(self, situation: Situation, name: str) -> None:
+        snapshot = situation.snapshot
+        service = snapshot.services.get(name)
+        if service is None:
+            self._resizer.forget(name)
+            self._sharing.forget(name)
+            self._slow.pop(name, None)
+            return
+        plan = for_demand = self._rule.plan(service, situation.forecasts.get(name), snapshot.at)
+        advice = situation.advice_for(self.role, name)
+        if advice or service.oom or service.latency_slo:
+            plan = self._allow_for_health(situation, service, plan, advice)
+        self._plans[name] = plan
+        if len(snapshot.services) > 1:
+            self._sharing.claim(snapshot, service, plan.replicas, plan.replicas > for_demand.replicas)
+        else:
+            self._sharing.forget(name)
+
     def _note_capped(self, snapshot: Snapshot, service: Service) -> None:
+        """Room that comes free is offered to it at once, before batch work can be admitted to it."""
         tenant = snapshot.tenants.get(service.tenant)
-        if tenant and tenant.envelope:
-            self._capped[tenant.envelope][service.name] = None
+        for limit in (
+            limits_of(snapshot, tenant) if tenant and service.replicas < service.max_replicas else ()
+        ):
+            waiting = self._capped.get(limit.key, (0.0, {}))[1]
+            waiting[service.name] = None
+            self._capped[limit.key] = room_under(limit), waiting
 
     def _allow_for_health(
         self, situation: Situation, service: Service, plan: Plan, advice: Sequence[Advice]
