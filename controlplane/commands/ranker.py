@@ -22,7 +22,7 @@ def command() -> None:
     \b
     Example:
       cloud-orchestrator ranker train first
-      cloud-orchestrator experiment run try-first --scenario scarcity --ranker first
+      cloud-orchestrator experiment run try-first --scenario full-nodes --ranker first
       cloud-orchestrator ranker promote first --experiment try-first
     """
 
@@ -36,7 +36,7 @@ def train(as_json: bool, **values: Any) -> None:
 
     \b
     Example:
-      cloud-orchestrator ranker train first --scenario scarcity
+      cloud-orchestrator ranker train first --scenario full-nodes
     """
     options = build(Options, with_scenario(values))
     result: Any = run_in_foreground(options, f"Ranker {options.ranker}").result

@@ -22,16 +22,16 @@ from evaluation.experiments.planning import draw_up
 from evaluation.ranking.promotion import RANKER, promoted, promoted_ranker, put_in_force, roll_back
 from workers.job import run_here
 
-SCARCITY = replace(load_scenario("scarcity"), duration=18 * 60.0)
+CROWDED = replace(load_scenario("full-nodes"), duration=18 * 60.0)
 # Some batch request arrives in every tick, so that recovery always has a rival.
 DRIZZLE = RequestSpec(name="drizzle", tenant="media", count=40, every=10.0, cpu=0.05, duration=5.0)
 TROUBLE = replace(
-    SCARCITY,
+    CROWDED,
     duration=13 * 60.0,
-    requests=(*SCARCITY.requests, DRIZZLE),
+    requests=(*CROWDED.requests, DRIZZLE),
     faults=(CrashLoop(service="storefront", at=30.0),),
 )
-GOOD = {"adds_replicas": 3.0, "admits": -4.0, "demand_per_core": 3.0}
+GOOD = {"adds_replicas": 3.0, "admits": -4.0, "demand_per_core": 3.0, "places": 4.0}
 database = pytest.mark.django_db(transaction=True)
 
 
@@ -74,15 +74,15 @@ def stored(name, weights):
 
 
 def tried(name, **plan):
-    store.register(draw_up(name, Plan(**{"seeds": 3, **plan}), SCARCITY))
+    store.register(draw_up(name, Plan(**{"seeds": 3, **plan}), CROWDED))
     return run_here(experiment.Options(experiment=name)).result["verdict"]
 
 
 @database
 def test_a_trained_ranker_has_provenance_and_is_promoted_by_an_accepted_experiment():
-    run = run_here(ranker.Options(ranker="first", yaml=dump_scenario(SCARCITY), rounds=2, tries=8))
+    run = run_here(ranker.Options(ranker="first", yaml=dump_scenario(CROWDED), rounds=2, tries=8))
     provenance = Artifact.objects.get(kind=RANKER).provenance
-    assert (provenance["tries"], provenance["scenario"], len(run.result["tries"])) == (16, "scarcity", 16)
+    assert (provenance["tries"], provenance["scenario"], len(run.result["tries"])) == (16, "full-nodes", 16)
     assert promoted_ranker() is None
     with pytest.raises(InputError, match="trained on some of these seeds"):
         tried("cheat", ranker="first", first_seed=provenance["seeds"][0])
@@ -133,8 +133,8 @@ class Verdicts(list):
 @database
 def test_an_unknown_write_still_blocks_after_a_rollback():
     put_in_force(stored("good", GOOD), EvaluationRecord(name="x", basis="modelled"), "kim")
-    storefront = replace(SCARCITY.services[0], replicas=1)
-    lossy = replace(SCARCITY, services=(storefront,), requests=(), faults=(LostReply(at=0, landed=0),))
+    storefront = replace(CROWDED.services[0], replicas=1)
+    lossy = replace(CROWDED, services=(storefront,), requests=(), faults=(LostReply(at=0, landed=0),))
     lossy = replace(lossy, tick=1.0)  # too soon for a fence to settle it
     journal, verdicts = DurableStore("scope"), Verdicts()
     simulation = Simulation(lossy, ranker=promoted_ranker(), store=journal, recorders=[verdicts])
