@@ -36,12 +36,19 @@ class LiveLoop:
         self._listeners, self._stands_by = listeners, stands_by
         self._troubles: dict[str, str] = {}
         self._has_more = False
+        self._began = 0.0
+        self.longest_wait = 0.0  # from taking in measurements to the last write that they called for
 
     def tick(self) -> None:
         controller, cluster = self.controller, self.cluster
+        if not self._has_more:
+            self._began = time.monotonic()
         if cluster:
             cluster.before_tick(self._stands_by())
-        self._has_more = controller.tick(CYCLES_A_TICK) == CYCLES_A_TICK
+        selected = controller.tick(CYCLES_A_TICK)
+        self._has_more = selected == CYCLES_A_TICK
+        if selected:
+            self.longest_wait = max(self.longest_wait, time.monotonic() - self._began)
         if cluster:
             for service, done in cluster.after_tick(controller.situation.snapshot, self._may_write):
                 self._tell("resize", done, service)

@@ -76,7 +76,7 @@ def test_34_a_silent_watch_times_out_and_nothing_is_changed_meanwhile(shop, star
     rig.until(rig.done, catch_up=False)
 
 
-def test_35_a_hundred_of_800_spike_while_a_query_hangs(lab, shop, start):
+def test_35_a_hundred_of_800_spike_while_a_query_hangs(shop, start):
     """The 700 quiet ones are paused at zero here, to spare the lab their pods.
 
     The benchmark runs them all.
@@ -88,13 +88,9 @@ def test_35_a_hundred_of_800_spike_while_a_query_hangs(lab, shop, start):
         )
         shop.create("deployments", made | {"spec": made["spec"] | {"paused": number >= 100}})
     wait_for(
-        lambda: (
-            sum(
-                key[0] == shop.name and lab.kubelets.has_settled(pod)
-                for key, pod in list(lab.kubelets.pods.items())
-            )
-            == 100
-        )
+        lambda: sum(pod["status"]["phase"] == "Running" for pod in shop.api.list("pods", shop.name)) == 100,
+        timeout=200,
+        every=0.5,
     )
 
     asked, never = threading.Event(), threading.Event()
@@ -107,3 +103,4 @@ def test_35_a_hundred_of_800_spike_while_a_query_hangs(lab, shop, start):
             lambda: rig.loop.wait(0.2) or rig.loop.tick() or len(rig.done()) == 100, timeout=200, every=0
         )
     assert {action.name for action in rig.done()} == {f"{shop.name}/{name}" for name in busy}
+    assert rig.loop.longest_wait > 0

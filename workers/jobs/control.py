@@ -48,6 +48,7 @@ class Result(msgspec.Struct):
 
     services: list[Standing]
     selected: int
+    longest_wait: float  # seconds, from a measurement being taken in to its write
 
 
 def execute(job: Job, options: Options) -> Result:
@@ -68,8 +69,9 @@ def execute(job: Job, options: Options) -> Result:
         def stands_by() -> bool:  # a pause keeps the Leases, so that it stops other instances too
             return options.apply and store.hindrance() is not None and not open_pauses().exists()
 
-        _run(job, options, LiveLoop(controller, cluster, [recorder.event, narrator.event], stands_by))
-        return _result(controller)
+        loop = LiveLoop(controller, cluster, [recorder.event, narrator.event], stands_by)
+        _run(job, options, loop)
+        return _result(controller, loop.longest_wait)
 
 
 def _connect(job: Job, options: Options, stack: ExitStack) -> LiveCluster:
@@ -108,9 +110,8 @@ def _run(job: Job, options: Options, loop: LiveLoop) -> None:
     while True:
         loop.wait(interval)
         ran = time.monotonic() - began
-        job.progress(
-            min(1.0, ran / duration) if duration else 1.0, "Controlling" if options.apply else "Advising"
-        )
+        note = f"The longest wait for a write was {loop.longest_wait:.1f} s" if options.apply else "Advising"
+        job.progress(min(1.0, ran / duration) if duration else 1.0, note)
         try:
             controller.board.referee.ranker = promoted_ranker()
             loop.tick()
@@ -130,10 +131,10 @@ def _close(recorder: RunRecorder, store: DurableStore) -> None:
         recorder.flush()
 
 
-def _result(controller: Controller) -> Result:
+def _result(controller: Controller, longest_wait: float) -> Result:
     advised = {
         name: getattr(one.action, "replicas", None) for name, one in advised_scales(controller.board).items()
     }
     services = controller.situation.snapshot.tables.get(Kind.SERVICE, {}).values()
     standings = [Standing(one.name, one.mode, one.replicas, advised.get(one.name)) for one in services]
-    return Result(standings, controller.selected.total())
+    return Result(standings, controller.selected.total(), longest_wait)
