@@ -55,7 +55,8 @@ def _option(field: inspect.Field) -> Callable[[Function], Function]:
     kind, description, many = field.type, "", False
     while True:
         if isinstance(kind, inspect.Metadata):
-            kind, description = kind.type, (kind.extra_json_schema or {}).get("description", description)
+            description = (kind.extra_json_schema or {}).get("description", description)
+            kind = kind.type
         elif isinstance(kind, inspect.UnionType):
             kind = next(one for one in kind.types if not isinstance(one, inspect.NoneType))
         elif isinstance(kind, inspect.CollectionType):
@@ -67,7 +68,7 @@ def _option(field: inspect.Field) -> Callable[[Function], Function]:
     if isinstance(kind, inspect.BoolType):
         flags = f"{flag}/--no-{flag[2:]}" if default else flag
         return click.option(flags, is_flag=True, default=default, help=description)
-    values: click.ParamType = _SCALARS.get(type(kind), click.STRING)
+    values: Any = _SCALARS.get(type(kind), click.STRING)
     if isinstance(kind, inspect.LiteralType):
         values = click.Choice(kind.values, case_sensitive=False)
     shown = {} if default is None else {"default": default, "show_default": True}

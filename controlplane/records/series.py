@@ -73,7 +73,7 @@ def read_series(
     return {name: values[wanted] for name, values in whole.items()}
 
 
-def _unpack(columns: list[str], data: bytes) -> dict[str, Series]:
+def _unpack(columns: list[str], data: bytes | memoryview) -> dict[str, Series]:
     raw = zlib.decompress(data)
     rows = len(raw) // (8 + 4 * len(columns))
     values = np.frombuffer(raw, "<f4", offset=8 * rows).reshape(len(columns), rows)

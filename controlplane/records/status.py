@@ -80,7 +80,7 @@ def _status(
         replicas=service.replicas,
         ready=service.ready,
         advised=replicas_of(advice),
-        demand=usage and usage.demand,
+        demand=usage.demand if usage else None,
         capacity=service.ready * service.pod_capacity,
         unit=service.unit,
         scaler=service.scaler or "",

@@ -122,7 +122,7 @@ class ReplayBackend:
         return Receipt(Reply.ACCEPTED)
 
     def _ready_now(self) -> int:
-        return ready_at(self.desired, self.tick, self.stage.delay, self.stage.initial)
+        return int(ready_at(self.desired, self.tick, self.stage.delay, self.stage.initial))
 
     def _measurement(self, tick: int) -> Usage | None:
         if tick < 0 or math.isnan(rate := self._rates[tick]):

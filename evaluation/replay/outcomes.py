@@ -59,7 +59,8 @@ def timeline_from(columns: dict[str, Series]) -> Timeline:
 
 
 def served_rates(stage: Stage, timeline: Timeline) -> Series:
-    return np.minimum(stage.rates, timeline.ready * stage.pod_rps)
+    served: Series = np.minimum(stage.rates, timeline.ready * stage.pod_rps)
+    return served
 
 
 def outcome_of(

@@ -19,7 +19,7 @@ def find_spikes(stage: Stage, timelines: Mapping[str, Timeline]) -> tuple[Spike,
     earlier = np.lib.stride_tricks.sliding_window_view(stage.rates[:-1], BEFORE).max(axis=1)
     later = stage.rates[BEFORE:]
     rises = np.where(later >= LEAST_RISE * earlier, later - earlier, 0.0)  # a gap compares as false
-    spikes = []
+    spikes: list[Spike] = []
     while len(spikes) < MOST_SPIKES and rises[sharpest := int(rises.argmax())] >= stage.pod_rps:
         rises[max(0, sharpest - 2 * AFTER) : sharpest + 2 * AFTER] = 0
         span = slice(BEFORE + sharpest, BEFORE + sharpest + AFTER)

@@ -42,5 +42,5 @@ def test_an_old_database_opens_with_its_records_models_and_open_write(product, r
 def test_an_old_snapshot_imports_whole(product, release):
     product.run("snapshot", "import", release / "runs.snapshot.gz")
     stored = json.loads((release / "counts.json").read_text())
-    stored["evaluationrecord"] -= 1  # a registration belongs to no run; its conclusion quotes it
+    stored["evaluationrecord"] -= 1  # the registration, which belongs to no run
     assert counts(product) == stored
