@@ -24,6 +24,8 @@ from controlplane.records.wakeups import announce
 
 FLUSH_EVERY = 0.5
 PAUSE_AFTER_FLUSH = 10  # times the flush's own duration, so that recording takes a tenth of the time at most
+OPENED, CLOSED = "incident-opened", "incident-closed"
+BEGINS, IS_OVER = " begins. ", " is over."  # after an incident's title, by which its two events are paired
 
 
 class BatchedStore(MemoryStore):
@@ -56,21 +58,25 @@ class RunRecorder:
         policy: str = "coordinated",
         sample_series: bool = True,
         clock: Callable[[], float] = time.monotonic,
+        flush_at_ticks: bool = True,
     ) -> None:
+        """Without `flush_at_ticks`, the caller picks the moments at which a stopped run can be taken up."""
         self.run = run
         self.store = BatchedStore()
         self._series = SeriesSampler(run, policy) if sample_series else None
         self._clock = clock
+        self._flush_at_ticks = flush_at_ticks
         self._seq = run.seq
         self._counts: dict[str, dict[str, int]] = copy.deepcopy(run.counts)
         self._spans: list[Span] = []
         self._events: list[Event] = []
         self._verdicts: list[tuple[int, float, Verdict]] = []
-        self._incidents: dict[tuple[str, str], Hold] = {}
+        self._incidents: dict[str, str] = {}  # the open ones: title -> service
         self._view: tuple[Situation, Board] | None = None
         self._flush_at = 0.0
         if run.attempts > 1:
             self._restore_decisions()
+            self._restore_incidents()
 
     def cycle(self, cycle: Cycle) -> None:
         span = self._spans[-1] if self._spans else None
@@ -97,6 +103,10 @@ class RunRecorder:
         self._note_incidents(situation.snapshot.at, open_incidents(board))
         if self._series:
             self._series.sample(situation, board)
+        if self._flush_at_ticks:
+            self.flush_if_due()
+
+    def flush_if_due(self) -> None:
         if self._clock() >= self._flush_at:
             self.flush()
 
@@ -135,18 +145,23 @@ class RunRecorder:
                 Cycle(entry.steps[0].at, won.revision, won.digest, "selected", won.reason, [verdict], entry)
             )
 
+    def _restore_incidents(self) -> None:
+        """Those that an earlier attempt left open are not news, and their end still is."""
+        events = self.run.events.filter(kind__in=(OPENED, CLOSED)).order_by("seq")
+        for kind, text, service in events.values_list("kind", "text", "service").iterator():
+            if kind == OPENED:
+                self._incidents[text.partition(BEGINS)[0]] = service
+            else:
+                self._incidents.pop(text.removesuffix(IS_OVER), None)
+
     def _note_incidents(self, at: float, incidents: dict[tuple[str, str], Hold]) -> None:
-        if incidents.keys() == self._incidents.keys():
-            return
-        for key, hold in incidents.items():
-            if key not in self._incidents:
-                self.event(at, "incident-opened", hold.reason, hold.service or "")
-        for key, hold in self._incidents.items():
-            if key not in incidents:
-                self.event(
-                    at, "incident-closed", f"The {key[1]} incident of {key[0]} is over.", hold.service or ""
-                )
-        self._incidents = incidents
+        holds = {f"The {name} incident of {subject}": hold for (subject, name), hold in incidents.items()}
+        for title, hold in holds.items():
+            if title not in self._incidents:
+                self._incidents[title] = hold.service or ""
+                self.event(at, OPENED, f"{title}{BEGINS}{hold.reason}", self._incidents[title])
+        for title in [title for title in self._incidents if title not in holds]:
+            self.event(at, CLOSED, f"{title}{IS_OVER}", self._incidents.pop(title))
 
     def _save_decisions(self) -> None:
         run = self.run

@@ -29,9 +29,7 @@ def test_a_stopped_run_resumes_to_the_same_result_and_records(product, tmp_path)
 
     assert product.json("simulate", "--resume", 2) == whole | {"run": 2}
     assert product.query(STORY.format(2)) == product.query(STORY.format(1))
-    events = (
-        "select at, kind, text from controlplane_event where run_id = {} and kind like 'fault%' order by seq"
-    )
+    events = "select at, kind, text from controlplane_event where run_id = {} order by seq"
     assert product.query(events.format(2)) == product.query(events.format(1))
 
 

@@ -40,7 +40,7 @@ def execute(job: Job, options: Options) -> SimulationResult:
     scenario = scenario_for(options)
     if job.run.name == options.label:
         job.update(name=scenario.name)
-    recorder = RunRecorder(job.run, options.policy)
+    recorder = RunRecorder(job.run, options.policy, flush_at_ticks=False)
     simulation = Simulation(
         scenario,
         baselines=[Role(role) for role in options.baseline],
@@ -60,6 +60,7 @@ def execute(job: Job, options: Options) -> SimulationResult:
         while events and events[-1][0] <= simulator.now:
             recorder.event(*events.pop())
         simulation.step()
+        recorder.flush_if_due()  # only now is the tick whole: an HPA's pods are placed after the controller's
         if speed:
             job.stopping.wait((simulator.now - first) / speed - (time.monotonic() - began))
         job.progress(simulator.state.tick / scenario.ticks, "Simulating")
