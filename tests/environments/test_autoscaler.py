@@ -17,7 +17,7 @@ DOWN, KEEP, UP = 0, 2, 4
 def started(rates, replicas, **options):
     """An episode that begins with this many pods, each full at 10 requests a second."""
     env = K8sAutoscalerEnv(trace=Trace("load", 0, 60, np.array(rates, float)), pod_rps=10, **options)
-    next(seed for seed in range(200) if env.reset(seed=seed)[1]["current_replicas"] == replicas)
+    env.reset(seed=0, options={"replicas": replicas})
     return env
 
 

@@ -91,7 +91,7 @@ def test_training_learns_and_leaves_a_policy_that_replays_without_pytorch(rl, pr
 
     trace = tmp_path / "load.csv"
     trace.write_text(
-        "timestamp,requests\n" + "".join(f"2026-01-05T10:{n:02}:00Z,{600 + 9 * n}\n" for n in range(60))
+        "timestamp,requests\n" + "".join(f"2026-01-05T10:{n:02}:00Z,{600 + n % 7 * 40}\n" for n in range(60))
     )
     arguments = ["replay", trace, "--policy", "dqn", "--no-save", "--json"]
     done = subprocess.run(

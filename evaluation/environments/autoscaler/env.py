@@ -86,8 +86,9 @@ class K8sAutoscalerEnv(gymnasium.Env[Vector, int]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Vector, dict[str, Any]]:
+        """In simulation, `options` may give the first count as `replicas`."""
         super().reset(seed=seed)
-        sight = self._sight = self.plant.begin(self.np_random)
+        sight = self._sight = self.plant.begin(self.np_random, options or {})
         self._senses = Senses(self.thresholds, self.max_replicas, sight.at)
         reading = read(sight.service, sight.at)
         if reading.cpu is None or reading.memory is None:

@@ -1,7 +1,7 @@
 """One Deployment of a live cluster, steered under the same Lease, validator and journal as by `control`."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -43,7 +43,7 @@ class LiveDeployment(Plant):
             self._controller = self.steering.controller(self._cluster.backend, settings.apply, store=store)
             self._stack = stack.pop_all()
 
-    def begin(self, generator: np.random.Generator) -> Sight:
+    def begin(self, generator: np.random.Generator, options: Mapping[str, Any]) -> Sight:
         """The Deployment keeps its count from one episode to the next."""
         self.control()
         return self._sight()

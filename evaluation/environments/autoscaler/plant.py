@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -94,7 +94,7 @@ class Plant(ABC):
     steering: Steering
 
     @abstractmethod
-    def begin(self, generator: np.random.Generator) -> Sight:
+    def begin(self, generator: np.random.Generator, options: Mapping[str, Any]) -> Sight:
         """Make ready for an episode."""
 
     @abstractmethod
@@ -119,12 +119,13 @@ class SimulatedPlant(Plant):
         early = known[known + self._ticks <= len(self.stage.rates)]
         self._starts = early if len(early) else known[:1]
 
-    def begin(self, generator: np.random.Generator) -> Sight:
+    def begin(self, generator: np.random.Generator, options: Mapping[str, Any]) -> Sight:
         stage, first, ids = self.stage, int(generator.choice(self._starts)), count()
         rates = np.full(self._ticks, np.nan)  # the end of the trace looks like a gap
         stretch = stage.rates[first : first + self._ticks]
         rates[: len(stretch)] = stretch
-        size = math.ceil(stage.need[first] * generator.uniform(*FIRST_SIZE))
+        need = stretch[0] / stage.pod_rps
+        size = options.get("replicas") or math.ceil(need * generator.uniform(*FIRST_SIZE))
         initial = min(stage.max_replicas, max(stage.min_replicas, size))
         self._backend = ReplayBackend(
             replace(stage, start=stage.start + first * TICK, rates=rates, initial=initial)
