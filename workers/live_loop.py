@@ -3,6 +3,8 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Protocol
 
 from controlplane.adapters.kubernetes.live import LiveCluster
@@ -115,9 +117,10 @@ class Narrator:
             log.info(
                 "%s %s", counts, halted or ("" if situation.guards.may_write else "This run only advises.")
             )
-        notes = {(service.name, note) for service in services for note in service.notes}
-        for name, note in sorted(notes - self._notes):
-            log.info("note: %s: %s", name, note)
+        notes = {(note, service.name) for service in services for note in service.notes}
+        for note, pairs in groupby(sorted(notes - self._notes), itemgetter(0)):
+            first, *others = (name for _, name in pairs)
+            log.info("note: %s%s: %s", first, f" and {len(others)} more" if others else "", note)
         self._notes = notes
 
     def event(self, at: float, kind: str, text: str, service: str = "") -> None:

@@ -7,10 +7,12 @@ import subprocess
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.db import connection
 
@@ -29,8 +31,8 @@ def work(queues: Sequence[str], concurrency: int, embedded: bool = False) -> Non
     connection.close()  # the pool forks, and a connection must not be shared
     if embedded:
         threading.Thread(target=_end_with_parent, daemon=True).start()
-    # Containers and CI run as root. Celery objects because of pickle, which is never accepted here.
-    os.environ.setdefault("C_FORCE_ROOT", "1")
+    # Celery warns against running as root because of pickle, which is never accepted here.
+    warnings.filterwarnings("ignore", category=SecurityWarning)
     pool = "threads" if sys.platform == "win32" else "prefork"
     options = {"queues": list(queues), "concurrency": concurrency, "pool": pool, "quiet": True}
     worker = app.Worker(**options, without_mingle=True, without_gossip=True, without_heartbeat=True)
