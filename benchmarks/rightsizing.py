@@ -5,7 +5,7 @@ stands for the next hour, and the first two days are not scored. The VPA here is
 90th percentile with a half-life of a day, plus 15%, of CPU samples and of daily memory peaks.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -32,6 +32,7 @@ def workloads(days: int, seed: int = 0) -> Iterator[tuple[str, Series, Series]]:
     random, day = np.random.default_rng(seed), np.arange(days * DAY) / DAY
     wave = 1 + 0.6 * np.sin(2 * np.pi * day)
     bursts = np.repeat(random.random(len(day) // 10) < 0.04, 10)
+    random_days = np.random.default_rng([seed, 1]).lognormal(0, 0.3, days)
     for name, shape, resting_memory in (
         ("steady", np.ones(len(day)), 800),
         ("small", np.full(len(day), 0.1), 60),
@@ -40,6 +41,10 @@ def workloads(days: int, seed: int = 0) -> Iterator[tuple[str, Series, Series]]:
         ("bursty", 1 + 2.0 * bursts, 800),
         ("growing", wave * 1.03**day, 800),
         ("halved", wave * np.where(day > days / 2, 0.5, 1), 800),
+        ("doubled", wave * np.where(day > days * 0.6, 2, 1), 800),
+        ("fading", wave * 0.97**day, 800),
+        ("holiday", np.roll(wave * np.where((day % 7 >= 5) | (day // 1 == 21), 0.3, 1), 9 * HOUR), 800),
+        ("erratic", wave * np.repeat(random_days, DAY), 800),
     ):
         cpu = shape * random.lognormal(0, 0.04, len(day))
         yield name, cpu, (resting_memory + 200 * shape) * random.lognormal(0, 0.01, len(day)) * MIB
@@ -67,20 +72,36 @@ def ours(cpu: Series, memory: Series) -> Iterator[tuple[float, float]]:
         history.add(service, Usage(at=60.0 * now, demand=0.0, cpu=cores, memory=size))
 
 
-def score(sizes: Iterator[tuple[float, float]], cpu: Series, memory: Series) -> Score:
+def score(sizes: Iterable[tuple[float, float]], cpu: Series, memory: Series) -> Score:
     cores, size = np.repeat(np.array(list(sizes)), HOUR, axis=0).T
     cpu, memory = cpu[UNSCORED:], memory[UNSCORED:]
     short = np.maximum(0, cpu - cores).sum() / cpu.sum()
     return Score(float(cores.mean()), float(short), float(size.mean()), int((memory > size).sum()))
 
 
+def cores_to_match(sizes: list[tuple[float, float]], cpu: Series, memory: Series, short: float) -> float:
+    """The mean request of these sizes, once they are scaled to be just that short of CPU."""
+    low, high = 0.5, 4.0
+    while high - low > 1e-4:
+        factor = (low + high) / 2
+        scaled = score([(cores * factor, size) for cores, size in sizes], cpu, memory)
+        low, high = (factor, high) if scaled.cpu_short > short else (low, factor)
+    return scaled.cpu
+
+
 def main() -> None:
     print(f"{'':16}{'cores':>8}{'CPU short':>11}{'MiB':>7}{'minutes short':>15}")
     for name, cpu, memory in workloads(28):
-        for label, recommender in (("D", ours), ("VPA", vpa)):
-            one = score(recommender(cpu, memory), cpu, memory)
+        theirs = list(vpa(cpu, memory))
+        scores = {"D": score(ours(cpu, memory), cpu, memory), "VPA": score(theirs, cpu, memory)}
+        for label, one in scores.items():
             memory_columns = f"{one.memory / MIB:7.0f}{one.memory_short:15}"
             print(f"{name:10}{label:6}{one.cpu:8.3f}{one.cpu_short:11.3%}{memory_columns}")
+        if scores["VPA"].cpu < scores["D"].cpu and scores["VPA"].cpu_short > scores["D"].cpu_short:
+            matched = cores_to_match(theirs, cpu, memory, scores["D"].cpu_short)
+            print(
+                f"{name:10}{'VPA':6}{matched:8.3f}  with its margin raised until it is as seldom short as D"
+            )
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from controlplane.contracts.actions import MIB, Resize
-from controlplane.contracts.capacity import SLACK, cpu_room
+from controlplane.contracts.capacity import SLACK, cpu_room, fewest_replicas
 from controlplane.contracts.durations import DAY, HOUR
 from controlplane.contracts.entities import Service
 from controlplane.contracts.feasibility import MAX_RESIZE_FACTOR, may_add_memory, may_disrupt, may_shrink
@@ -64,7 +64,7 @@ class Resizer:
     def _add_memory(self, situation: Situation, service: Service, needs: Sequence[Advice]) -> Opinion:
         cause, size = needs[0].reason, f"{service.memory / MIB:.0f} MiB"
         if service.memory_bounds is None or not service.memory:
-            reason = f"{cause} Its memory is not ours to change, and more replicas would not help."
+            reason = f"{cause} It has no memory bounds to grow within, and more replicas would not help."
             return Hold(reason=reason, service=service.name, incident="memory-fixed")
         wanted = max(service.memory * OOM_FACTOR, service.memory + OOM_LEAST)
         memory = _step(service.memory, wanted, _memory_bounds(situation, service, service.memory_bounds), MIB)
@@ -105,13 +105,7 @@ class Resizer:
             cpu, memory = max(cpu, service.cpu), max(memory, service.memory)
         if (cpu, memory) == (service.cpu, service.memory) or may_disrupt(service, now, guards):
             return None
-        reason = (
-            f"All pods together have used up to {history.total_cpu:.2f} cores, and one up to "
-            f"{history.peak_memory / MIB:.0f} MiB."
-        )
-        if history.full_pod_cpu:
-            reason += f" A full pod uses {history.full_pod_cpu:.2f} cores."
-        return self._propose(situation, service, cpu, memory, reason)
+        return self._propose(situation, service, cpu, memory, _basis(service, history, cpu, memory))
 
     def _propose(
         self,
@@ -128,6 +122,20 @@ class Resizer:
         return situation.propose(
             Role.SIZING, resize, service, reason, score=score, recovery=bool(needs), parents=needs
         )
+
+
+def _basis(service: Service, history: UsageHistory, cpu: float, memory: float) -> str:
+    """The figures behind what changes, and no others."""
+    facts = []
+    if cpu != service.cpu:
+        facts.append(f"At their busiest, its pods together use {history.total_cpu:.2f} cores.")
+        if history.coming_cpu < history.total_cpu and fewest_replicas(service) >= service.max_replicas:
+            facts.append(f"Going by earlier weeks, today should need {history.coming_cpu:.2f}.")
+        if history.full_pod_cpu:
+            facts.append(f"A full pod uses {history.full_pod_cpu:.2f} cores.")
+    if memory != service.memory:
+        facts.append(f"One pod has needed up to {history.peak_memory / MIB:.0f} MiB.")
+    return " ".join(facts)
 
 
 def _worth(size: float, target: float) -> bool:

@@ -5,15 +5,17 @@ lowers use again. So CPU comes from two figures that the replica count does not 
 it is full, and what all pods use together.
 """
 
-from collections import deque
 from dataclasses import dataclass, field
-from itertools import islice
 
 import numpy as np
+from msgspec import Struct
+from msgspec.structs import astuple
 
 from controlplane.contracts.capacity import fewest_replicas
 from controlplane.contracts.durations import DAY, MINUTE, WEEK
 from controlplane.contracts.entities import Service, Usage
+from controlplane.contracts.trace import Series
+from controlplane.policy.roles.outlook import Outlook
 
 WINDOW = 5 * MINUTE
 CPU_HALF_LIFE = DAY
@@ -24,8 +26,7 @@ FULL_POD_WINDOWS = 6
 KILL_MARGIN = 1.2  # a pod that was killed needed more than it had
 
 
-@dataclass(slots=True)
-class Window:
+class Window(Struct):
     start: float
     total_cpu: float = 0.0  # peaks
     memory: float = 0.0
@@ -37,33 +38,36 @@ class Window:
 class UsageHistory:
     """A week of five-minute peaks. What is drawn from it changes only when a window closes."""
 
-    windows: deque[Window] = field(default_factory=deque)
+    window: Window | None = None  # the open one
+    closed: Series = field(default_factory=lambda: np.empty((0, len(Window.__struct_fields__))))
+    outlook: Outlook = field(default_factory=Outlook)
     latest: float = float("-inf")
     total_cpu: float = 0.0
+    coming_cpu: float = 0.0  # less than that on a day that is known to be quieter
     memory: float = 0.0
     full_pod_cpu: float = 0.0
     size: float = 0.0  # the CPU request at which that was learnt
 
     @property
     def has_seen_a_day(self) -> bool:
-        return len(self.windows) > DAY / WINDOW
+        return len(self.closed) >= DAY / WINDOW
 
     @property
     def peak_memory(self) -> float:
-        return max(self.memory, self.windows[-1].memory) if self.windows else self.memory
+        return max(self.memory, self.window.memory) if self.window else self.memory
 
     def add(self, service: Service, usage: Usage) -> None:
         if usage.at <= self.latest:
             return
         self.latest = usage.at
-        if not self.windows or usage.at - self.windows[-1].start >= WINDOW:
-            self._sum_up(usage.at)
-            self.windows.append(Window(usage.at))
+        window = self.window
+        if window is None or usage.at - window.start >= WINDOW:
+            if window:
+                self._close(window, usage.at)
+            window = self.window = Window(usage.at)
         if service.cpu != self.size:  # pods of another size may have been throttled
             self.size, self.full_pod_cpu = service.cpu, 0.0
-            for window in self.windows:
-                window.cpu_sum = window.load_sum = 0.0
-        window = self.windows[-1]
+            self.closed[:, -2:] = window.cpu_sum = window.load_sum = 0.0
         window.memory = max(window.memory, usage.memory or 0.0)
         settled = service.ready == service.replicas > 0 and not (service.rolling_out or usage.doubted)
         if (
@@ -81,13 +85,13 @@ class UsageHistory:
     def note_kill(self, memory: float) -> None:
         """A pod may die before any sample, so the kill itself says that this much was not enough."""
         self.memory = max(self.memory, memory * KILL_MARGIN)
-        if self.windows:
-            self.windows[-1].memory = max(self.windows[-1].memory, memory * KILL_MARGIN)
+        if self.window:
+            self.window.memory = max(self.window.memory, memory * KILL_MARGIN)
 
     def cpu_target(self, service: Service) -> float:
         fewest = max(1, fewest_replicas(service))
         if fewest >= service.max_replicas:  # no replica can be added, so the size must carry the peaks
-            target = self.total_cpu / fewest * CPU_MARGIN
+            target = self.coming_cpu / fewest * CPU_MARGIN
             return target if target and (self.has_seen_a_day or target > service.cpu) else service.cpu
         target = self.full_pod_cpu / FULL_AT or service.cpu
         if self.has_seen_a_day and self.total_cpu:  # its fewest pods may be more than it ever fills
@@ -98,19 +102,24 @@ class UsageHistory:
         target = self.peak_memory * MEMORY_MARGIN
         return target if target and (self.has_seen_a_day or target > service.memory) else service.memory
 
-    def _sum_up(self, now: float) -> None:
-        while self.windows and now - self.windows[0].start > WEEK:
-            self.windows.popleft()
-        self.total_cpu = 0.0
-        if measured := [window for window in self.windows if window.total_cpu]:
-            cpu = np.array([window.total_cpu for window in measured])
-            weights = 0.5 ** ((now - np.array([window.start for window in measured])) / CPU_HALF_LIFE)
-            self.total_cpu = float(np.quantile(cpu, CPU_QUANTILE, weights=weights, method="inverted_cdf"))
-        self.memory = max([window.memory for window in self.windows], default=0.0)
-        telling = list(
-            islice((window for window in reversed(self.windows) if window.load_sum), DAY // WINDOW)
-        )
+    def _close(self, window: Window, now: float) -> None:
+        closed = np.vstack((self.closed, astuple(window)))
+        self.closed = closed[now - closed[:, 0] <= WEEK]
+        starts, cpu, memory, cpu_sums, load_sums = self.closed.T
+        if window.total_cpu:
+            self.outlook.add(window.start, min(now - window.start, 2 * WINDOW), window.total_cpu)
+        self.total_cpu = _high_use(cpu[cpu > 0], now - starts[cpu > 0])
+        self.coming_cpu = min(self.total_cpu, self.outlook.ceiling(now))
+        self.memory = float(memory.max(initial=0.0))
+        telling = np.flatnonzero(load_sums)[-int(DAY // WINDOW) :]
         enough = len(telling) >= FULL_POD_WINDOWS
-        self.full_pod_cpu = (
-            sum(w.cpu_sum for w in telling) / sum(w.load_sum for w in telling) if enough else 0.0
-        )
+        self.full_pod_cpu = float(cpu_sums[telling].sum() / load_sums[telling].sum()) if enough else 0.0
+
+
+def _high_use(cpu: Series, ages: Series) -> float:
+    """A quantile with fading weights. NumPy's own takes several times as long at this size."""
+    if not len(cpu):
+        return 0.0
+    order = cpu.argsort()
+    weights = np.exp2(-ages[order] / CPU_HALF_LIFE).cumsum()
+    return float(cpu[order[weights.searchsorted(CPU_QUANTILE * weights[-1])]])
