@@ -24,7 +24,7 @@ class Kind(StrEnum):
 
     def key(self, name: str) -> str:
         """The name under which a resource is journalled, cited and locked."""
-        return f"{self}/{name}"
+        return self._value_ + "/" + name  # formatting an enum is slow, and every cycle makes many keys
 
 
 class Mode(StrEnum):

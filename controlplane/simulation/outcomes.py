@@ -57,9 +57,9 @@ class IncidentLog:
         before, self._open = self._open, {}
         for (role, subject), holds in board.holds.items():
             for hold in holds:
-                if hold.incident and (key := (role, subject, hold.incident)) not in self._open:
+                about = hold.service or subject  # many pods of one service make one incident
+                if hold.incident and (key := (role, about, hold.incident)) not in self._open:
                     if key not in before:
-                        about = hold.service or subject
                         before[key] = Incident(
                             role=role, subject=about, incident=hold.incident, reason=hold.reason, start=now
                         )

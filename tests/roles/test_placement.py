@@ -26,7 +26,7 @@ FAST = {"labels": {"disk": "ssd"}}
 def test_an_unfit_node_is_never_chosen(flaw):
     pod = waiting_pod(service="web", memory=2.0, constraints=RULES)
     desk = Desk(service(on=[None]), pod, node("a", **FAST | flaw))
-    assert not desk.actions("E") and "No node fits" in desk.holds("E")[0].reason
+    assert not desk.actions("E") and "No node fits pod: one node " in desk.holds("E")[0].reason
     assert desk.later(60).incidents("E") == ["unschedulable"]
     assert desk.put(node("b", allocated_cpu=7, taints=("spot",), **FAST)).actions("E") == [Place("pod", "b")]
 

@@ -143,3 +143,9 @@ def test_an_outage_hides_measurements_and_not_the_load():
 
 def test_a_price_spike_reaches_the_tenants():
     assert untended("kind: price-spike, factor: 3")[1].tenants["t"].cpu_price == pytest.approx(0.12)
+
+
+def test_the_pods_of_one_service_that_find_no_node_are_one_incident():
+    incidents = Simulation(load_scenario("full-nodes")).run().incidents
+    unplaced = sorted(one.subject for one in incidents if one.incident == "unschedulable")
+    assert unplaced == ["storefront", "thumbnails-1", "thumbnails-2"]

@@ -55,6 +55,8 @@ class WholeEnvelope:
 class FirstComeFirstServed(Admission):
     """Admits the oldest of the tenants' first requests that fits."""
 
+    keeps_headroom = False
+
     def due(self, request: Request) -> float:
         return request.offered_at
 
@@ -88,7 +90,7 @@ class FixedUtilisation:
 class EmptiestNode(Placement):
     """Places each pod on the node with the most CPU unrequested, and never moves one."""
 
-    basis = "has the most CPU unrequested"
+    basis = batch_basis = "has the most CPU unrequested"
 
     def cost(
         self, situation: Situation, node: Node, pod: Service | WaitingPod, kin: Counter[str]

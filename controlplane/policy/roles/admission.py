@@ -33,6 +33,7 @@ REQUEST = Kind.REQUEST.key("")  # the subjects that begin so are requests; the o
 
 class Admission:
     role = Role.ADMISSION
+    keeps_headroom = True
 
     def __init__(self) -> None:
         self._queues = Queues(self.due)
@@ -70,7 +71,7 @@ class Admission:
         request = next(self.open(situation, pool.offered, "queue"), None)
         if request is None:
             return [Hold(reason=reason)]
-        reason = obstacle(situation.snapshot, request) or reason
+        reason = obstacle(situation.snapshot, request, self.keeps_headroom) or reason
         return [situation.propose(self.role, Queue(request.name), request, reason, score=0.1)]
 
     def open(self, situation: Situation, names: Iterable[str], verb: str = "admit") -> Iterator[Request]:
@@ -137,7 +138,7 @@ class Admission:
                     tenant = snapshot.tenants[request.tenant]
                     return request, (
                         f"Of the tenants whose work fits, {tenant.name} holds the least for its weight "
-                        f"({tenant.allocated_cpu:g} cores, weight {tenant.weight:g})."
+                        f"(cores: {tenant.allocated_cpu:g}, weight: {tenant.weight:g})."
                     )
         first = obstacle(snapshot, fronts[0][1], headroom=True) if fronts else None
         return None, f"{fronts[0][1].name} is next. {first}" if first else "No waiting request can start now."

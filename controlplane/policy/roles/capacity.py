@@ -62,7 +62,7 @@ class Capacity:
         account = (
             f"Allocations take {envelope.allocated_cpu:g} cores, admitted work {envelope.admitted_cpu:g} and "
             f"reservations {envelope.reserved_cpu:g}. Work that is coming needs {waiting:g} more, and "
-            f"{envelope.headroom:.0%} stays free."
+            f"{envelope.headroom:.0%} should stay free."
         )
         if need <= envelope.cpu + SLACK:
             return [self._contract(situation, envelope, need, account)]

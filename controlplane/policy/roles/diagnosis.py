@@ -4,6 +4,7 @@ A symptom makes a hypothesis. Only later evidence of the same cause confirms it,
 the same sample seen twice, never does.
 """
 
+import math
 from collections import deque
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
@@ -105,7 +106,8 @@ class Diagnosis:
         left = max(0.0, limit - usage.memory) / rate
         if steady and not follows_load and left <= max(LEAK_WARNING, LEAK_WARNING_STARTUPS * service.startup):
             growth = f"memory grows by {rate * MINUTE / MIB:.1f} MiB a minute whatever the load"
-            yield Symptom(Topic.MEMORY_LEAK, last.at, f"{growth}, and runs out in {format_duration(left)}.")
+            within = format_duration(max(1, math.ceil(left / MINUTE)) * MINUTE)
+            yield Symptom(Topic.MEMORY_LEAK, last.at, f"{growth}, and runs out within {within}.")
 
 
 def _failing_nodes(situation: Situation, service: Service) -> Iterator[Symptom]:
@@ -116,7 +118,7 @@ def _failing_nodes(situation: Situation, service: Service) -> Iterator[Symptom]:
         mark = situation.snapshot.at if reported else max(node.measured_at or 0.0 for node in nodes)
         where = ", ".join(node.name for node in nodes)
         yield Symptom(
-            Topic.NODE_FAILURE, mark, f"{len(pods)} of its pods are on failing nodes: {where}.", nodes
+            Topic.NODE_FAILURE, mark, f"failing nodes hold {len(pods)} of its pods: {where}.", nodes
         )
 
 
@@ -131,5 +133,5 @@ def _dying_pods(service: Service, now: float) -> Iterator[Symptom]:
             )
             yield Symptom(Topic.OVERLOAD, service.usage.at, reason)
         if looping := [pod for pod in service.pods if pod.crash_looping]:
-            reason = f"{len(looping)} of its pods keep crashing, and not for lack of memory."
+            reason = f"crashes repeat in {len(looping)} of its pods, and not for lack of memory."
             yield Symptom(Topic.CRASH_LOOP, sum(pod.restarts for pod in looping), reason)

@@ -30,6 +30,7 @@ WAITING = Kind.POD.key("")  # the subjects that begin so are pods; the others ar
 class Placement:
     role = Role.PLACEMENT
     basis = "suits it best by risk, load and failure domain"
+    batch_basis = "suits it best by risk, and packs batch work most tightly"
 
     def __init__(self) -> None:
         self._nodes: list[str] = []
@@ -125,16 +126,13 @@ class Placement:
         node, _, misfits = self._choose(situation, pod, service, pod.name)
         waited = snapshot.at - pod.since
         if node is None:
-            causes = (
-                "; ".join(f"{count} {problem}" for problem, count in misfits.most_common())
-                or "there are none"
-            )
+            causes = "; ".join(_nodes_that(*cause) for cause in misfits.most_common()) or "there are none"
             incident = "unschedulable" if waited >= MINUTE else None
             return Hold(reason=f"No node fits {pod.name}: {causes}.", service=pod.service, incident=incident)
         # Scores differ slightly, so that one placement does not make every rival be rebuilt.
         score = _urgency(pod, service, snapshot.at) + 0.02 * waited / (waited + MINUTE)
         score += _turn(pod.name) / 2**32 * 1e-6
-        reason = f"Of the nodes that fit, {node.name} {self.basis}."
+        reason = f"Of the nodes that fit, {node.name} {self.basis if pod.service else self.batch_basis}."
         evidence = [node, service] if service else [node]
         return situation.propose(
             self.role, Place(pod.name, node.name), pod, reason, score=score, evidence=evidence
@@ -173,6 +171,10 @@ class Placement:
             if sound >= ENOUGH_CANDIDATES:
                 break
         return (nodes[best[1]], best[0], misfits) if best else (None, (), misfits)
+
+
+def _nodes_that(problem: str, count: int) -> str:
+    return f"one node {problem}" if count == 1 else f"each of {count} nodes {problem}"
 
 
 def _urgency(pod: WaitingPod, service: Service | None, now: float) -> float:

@@ -87,12 +87,12 @@ def _stop_leak(situation: Situation, service: Service, hypothesis: Advice) -> It
     if not hypothesis.confirmed and not (risk and (risk.oom or 0.0) >= LIKELY):
         yield _unconfirmed(service, hypothesis)
         return
-    answer = _restart(
-        situation, service, hypothesis, "A rolling restart frees it before every pod dies at once."
-    )
+    answer = _restart(situation, service, hypothesis, "A rolling restart frees what has leaked.")
     yield answer
     if isinstance(answer, Hold) and answer.incident:
-        yield _to_sizing(situation, service, hypothesis, "Restarts are used up, and more memory buys time.")
+        yield _to_sizing(
+            situation, service, hypothesis, "Restarts are used up, and more memory would buy time."
+        )
 
 
 def _stop_crashes(situation: Situation, service: Service, hypothesis: Advice) -> Opinion:

@@ -99,7 +99,9 @@ def _grow(
 def _shrink(situation: Situation, service: Service, wanted: int, reason: str) -> Opinion:
     now, replicas = situation.snapshot.at, service.replicas
     if refusal := may_shrink(service, now, situation.guards):
-        return Hold(reason=f"{wanted} pods would do. {refusal.reason}", service=service.name)
+        return Hold(
+            reason=f"It needs only {wanted} of its {replicas} pods. {refusal.reason}", service=service.name
+        )
     filled = min(service.max_replicas, math.ceil(present_need(service, now) - SLACK))
     kept = max(wanted, filled)
     if kept >= replicas:

@@ -43,7 +43,9 @@ class Workflow:
             return [self.dispatch(situation, dag, ready)]
         if running:
             return [Hold(reason=f"The waiting tasks of {dag.name} depend on tasks that still run.")]
-        reason = f"The waiting tasks of {dag.name} depend on a failed or missing task, or on each other."
+        failed = ", ".join(task.name for task in dag.tasks if task.state is TaskState.FAILED)
+        cause = f"what has failed: {failed}" if failed else "a missing task, or on each other"
+        reason = f"The waiting tasks of {dag.name} depend on {cause}."
         return [Hold(reason=reason, incident="dag-stuck")]
 
     def dispatch(self, situation: Situation, dag: Dag, ready: Sequence[Task]) -> Opinion:
@@ -59,7 +61,7 @@ class Workflow:
             slack = max(0.0, dag.deadline - situation.snapshot.at - seconds)
             score += 0.3 * 10 * MINUTE / (10 * MINUTE + slack)
         extent = format_duration(seconds) if seconds else f"{length} tasks"
-        reason = f"Its dependencies are done, and it heads the longest remaining chain ({extent})."
+        reason = f"Of the tasks whose dependencies are done, it heads the longest chain ({extent})."
         return situation.propose(self.role, MarkRunnable(dag.name, task.name), dag, reason, score=score)
 
 
