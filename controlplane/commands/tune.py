@@ -49,10 +49,10 @@ def command(path: Path, as_json: bool, **values: Any) -> None:
     run = run_in_foreground(
         msgspec.structs.replace(options, trace=save_trace(trace).pk), f"Tuning on {trace.name}"
     )
-    if as_json:
-        print_json({"run": run.pk, **run.result})
-        return
     study = msgspec.convert(run.result, Study)
+    if as_json:
+        print_json({"run": run.pk, **msgspec.to_builtins(study)})
+        return
     _print(study)
     click.echo(
         f"Stored as the policy {study.policy!r}, by run {run.pk}. Replay it with --policy on later traffic, "

@@ -273,7 +273,7 @@ def _level(past: Floats, slot: int) -> float:
 
 
 @compiled
-def _moments(window: Floats) -> tuple[float, float, float]:
+def _moments(window: Floats) -> tuple[Any, Any, Any]:
     """Mean, peak and mean square. Positive floats order as their bits do, and integer maxima are fast."""
     total = square = np.float32(0)
     bits, peak = window.view(np.int32), np.int32(0)
@@ -285,7 +285,7 @@ def _moments(window: Floats) -> tuple[float, float, float]:
 
 
 @compiled
-def _steps(window: Floats) -> tuple[float, float]:
+def _steps(window: Floats) -> tuple[Any, Any]:
     """The mean and the root mean square size of a change from one slot to the next."""
     after = window[1:]
     total = square = np.float32(0)
@@ -297,7 +297,7 @@ def _steps(window: Floats) -> tuple[float, float]:
 
 
 @compiled
-def _jump(window: Floats) -> float:
+def _jump(window: Floats) -> Any:
     """The largest rise from one slot to the next."""
     after, largest = window[1:], np.int32(0)
     for slot in range(len(after)):

@@ -103,7 +103,7 @@ def _events(random: Generator, length: int) -> list[Series]:
 
 
 def _timer(random: Generator, length: int) -> Series:
-    period = int(random.choice([*TIMERS, random.integers(4, 200)]))
+    period = int(random.choice([*TIMERS, int(random.integers(4, 200))]))
     width = max(1, int(_between(random, 0.7, max(1, min(period / 2, 180))))) if random.random() < 0.5 else 1
     starts = np.arange(random.integers(period), length, period)
     if random.random() < 0.3:
@@ -144,7 +144,7 @@ def _measured(random: Generator, demand: Series) -> Series:
         _drift(random, length, _between(random, 30, 600)) * random.uniform(0, 0.5)
     )
     demand = demand * np.exp((noise * random.standard_t(random.choice([4, 8, 30]), length)).clip(-2, 1.5))
-    counts = random.poisson(demand * _between(random, 1, 30000)).astype(np.float64)
+    counts: Series = random.poisson(demand * _between(random, 1, 30000)).astype(np.float64)
     if random.random() < 0.3:  # requests come in clumps
         counts = random.gamma(counts + 1e-9) * (counts > 0)
     if random.random() < 0.12:  # a moving average

@@ -5,7 +5,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from controlplane.contracts.trace import Trace
 
@@ -87,7 +87,7 @@ class History:
         self._append(peaks, len(peaks), known=True)
         self.newest = slot + len(peaks) - 1
 
-    def _append(self, values: object, count: int, known: bool) -> None:
+    def _append(self, values: ArrayLike, count: int, known: bool) -> None:
         if self._size + count > len(self._values):
             self._keep(np.arange(max(0, self._size + count - KEPT), self._size), count)
         span = slice(self._size, self._size + count)
@@ -113,6 +113,6 @@ def _slot_peaks(trace: Trace, lead: float) -> NDArray[np.float64]:
     rates = np.where(np.isfinite(trace.rates) & (trace.rates >= 0), trace.rates, np.nan)
     if trace.step >= SLOT:
         middles = SLOT * (np.arange(round(trace.duration / SLOT)) + 0.5)
-        return rates[np.minimum((middles // trace.step).astype(int), len(rates) - 1)]
+        return rates.take((middles // trace.step).astype(int), mode="clip")
     slots = (lead + trace.step * (np.arange(len(rates)) + 0.5)) // SLOT
     return np.fmax.reduceat(rates, np.flatnonzero(np.diff(slots, prepend=-1))) if len(rates) else rates

@@ -21,6 +21,7 @@ BATCH, STEPS, RATE, TAIL_CARE = 48, 12, 1e-3, 0.3
 RECENT_SHARE = 0.2  # of examples come from the last day, so that a change is learnt soon
 JITTER = 0.2  # is added to features, or the few extreme slots would be learnt by heart
 SMOOTHING = 0.03  # forecasts come from a moving average of the weights, which is steadier
+PRIOR_SHARE = 0.1  # the starting network keeps a say, because it has seen events that this service has not
 
 
 class Learner:
@@ -30,7 +31,7 @@ class Learner:
         self.timer: int | None = None
         self.naive = NaiveForecasts(history.values[:0], 1)
         self.studied = history.added - len(history)  # counted as `History.added` is
-        self._network = prior  # shared until the first training
+        self._prior = self._network = prior  # shared until the first training
         self._trainer: Trainer | None = None
         self._random = random
         self._review_at = 0
@@ -41,7 +42,10 @@ class Learner:
 
     def quantiles(self, values: Floats, origins: Indices, aheads: Indices, pod_capacity: float) -> Floats:
         rows, frames = describe(values, origins, aheads, self.timer or USUAL_TIMER, GRAIN * pod_capacity)
-        return to_demands(self._network.activations(rows)[-1], frames)  # type: ignore[no-any-return]
+        quantiles: Floats = to_demands(self._network.activations(rows)[-1], frames)
+        if self._trainer:
+            quantiles += PRIOR_SHARE * (to_demands(self._prior.activations(rows)[-1], frames) - quantiles)
+        return quantiles
 
     def study(self, ahead: int, pod_capacity: float) -> None:
         history = self.history

@@ -18,7 +18,10 @@ class NaiveForecasts:
                 self.errors[method] = np.quantile(errors, LEVELS).astype(np.float32)
 
     def quantiles(self, method: str, values: Floats, origins: Indices, aheads: Indices | int) -> Floats:
-        return np.maximum(0, guess(method, values, origins, aheads)[:, None] + self.errors[method])
+        quantiles: Floats = np.maximum(
+            0, guess(method, values, origins, aheads)[:, None] + self.errors[method]
+        )
+        return quantiles
 
 
 def guess(method: str, values: Floats, origins: Indices, aheads: Indices | int) -> Floats:

@@ -14,7 +14,8 @@ from controlplane.policy.replicas.settings import SizingSettings
 
 LEAST_PRICE = 3.0  # below this, even a pod that is sure to be needed is not ordered in time
 USUAL_PRICE = 0.1  # times the error budget; it is used until there is a track record
-EVENNESS = 0.7
+EVENNESS = 0.6
+LIFT, MOST_LIFT = 0.6, 1.5  # of the logarithm of the ceiling, for each day's budget that is overspent
 MOST_THRIFT, MOST_EASE = 2.0, 1.0  # how far the balance can move the logarithm of the price
 LONGEST_INTERVAL = 120.0  # that one measurement speaks for
 UNSEEN_SHARE = 0.1  # is taken to have failed while the signal is saturated
@@ -55,6 +56,8 @@ class ErrorBudget:
         typical = self._offered / (self._watched or 1)
         if forecast and forecast.shortfalls:
             price, typical = price_for(forecast.shortfalls, settings.plan * allowed), forecast.typical
+        # One rare spike would send the price far up, and buy little. Only overspending lifts the ceiling.
+        ceiling = settings.ceiling / allowed
         if a_day := allowed * typical * DAY:
             # Where the price is low, failures come evenly and a correction is cheap, so it is made sooner.
             feedback = settings.feedback * (usual / price) ** EVENNESS
@@ -62,7 +65,8 @@ class ErrorBudget:
             most = a_day / feedback
             self._balance = min(max(self._balance, -MOST_THRIFT * most), MOST_EASE * most)
             price *= math.exp(-self._balance / most)
-        return max(LEAST_PRICE, min(price, settings.ceiling / allowed))
+            ceiling *= math.exp(min(MOST_LIFT, LIFT * max(0.0, -self._balance / a_day)))
+        return max(LEAST_PRICE, min(price, ceiling))
 
 
 def _allowed(service: Service) -> float:

@@ -9,7 +9,7 @@ from controlplane.contracts.forecast import Quantiles
 from controlplane.prediction.tails import CHANCES, LAST, RARITIES, expected_miss
 
 # A new pod misses the start of the minute that it is ordered for, so it is worth less than one that runs.
-NEW_POD_WORTH = 0.6
+NEW_POD_WORTH = 0.55
 
 
 @njit(cache=True)
@@ -24,14 +24,15 @@ def cheapest(
     most: int,
 ) -> tuple[int, float]:
     """The best count within the bounds, and the pods' worth that it saves now against the present count."""
-    held = expected_miss(soon, replicas * pod)
+    held: float = expected_miss(soon, replicas * pod)
 
     def cost_now(count: int) -> float:
-        miss = expected_miss(soon, count * pod)
+        miss: float = expected_miss(soon, count * pod)
         return count + price * (NEW_POD_WORTH * miss + (1 - NEW_POD_WORTH) * max(miss, held)) / pod
 
     def cost(count: int) -> float:
-        return cost_now(count) + foresight * (count + price * expected_miss(later, count * pod) / pod)
+        miss: float = expected_miss(later, count * pod)
+        return cost_now(count) + foresight * (count + price * miss / pod)
 
     while least < most:  # the cost is convex
         middle = (least + most) // 2

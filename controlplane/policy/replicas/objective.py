@@ -85,7 +85,7 @@ class ObjectiveRule:
             most,
         )
         if replicas < least or replicas > service.max_replicas:
-            return best
+            return int(best)
         if saving <= 0 or max(best, service.min_replicas) == replicas:
             return replicas
         account.regret += saving * minutes
