@@ -108,7 +108,9 @@ class K8sAutoscalerEnv(gymnasium.Env[Vector, int]):
             )
         change = CHANGES[action]
         refusal = self._propose(change)
-        reading = self._settle(STEP)
+        # New pods are not worth looking for until a tick after their start-up.
+        starting = self._sight.service.startup + TICK if change > 0 and not refusal else 0.0
+        reading = self._settle(max(STEP, min(self.timeout, starting)))
         self._observe(reading)
         parts = reward(reading, change, self.thresholds)
         self._steps_left = self._steps_left - 1 if parts else 0
@@ -147,8 +149,9 @@ class K8sAutoscalerEnv(gymnasium.Env[Vector, int]):
         return seen is not None
 
     def _vector(self) -> Vector:
-        vector = np.array(self._seen, np.float32)
-        vector[0] = min(self._seen.cpu_usage, HIGHEST_USAGE)
+        vector = np.fromiter(self._seen, np.float32, len(self._seen))
+        if self._seen.cpu_usage > HIGHEST_USAGE:
+            vector[0] = HIGHEST_USAGE
         return vector
 
     def _info(self, reading: Reading, change: int) -> dict[str, Any]:

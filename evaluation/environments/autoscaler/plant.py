@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import count
@@ -87,7 +87,7 @@ class NoForecasts(Predictor):
 class Sight(NamedTuple):
     at: float
     service: Service
-    nodes: Iterable[Node] = ()
+    nodes: Collection[Node] = ()
 
 
 class Plant(ABC):
@@ -134,7 +134,8 @@ class SimulatedPlant(Plant):
         return self.wait(TICK)
 
     def control(self) -> None:
-        self._controller.tick(max_cycles=1)
+        """One cycle is enough: a replayed write is verified at once, so a tick has nothing to catch up on."""
+        self._controller.step()
 
     def wait(self, seconds: float) -> Sight:
         backend = self._backend

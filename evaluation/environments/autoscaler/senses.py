@@ -1,7 +1,7 @@
 """The nine observations. An agent in training and a trained one in a replay see through this same code."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from controlplane.contracts.entities import Node, Service
@@ -29,11 +29,12 @@ class Observation(NamedTuple):
 
 def read(service: Service, now: float) -> Reading:
     """Measured usage if the service has pods to measure, and else what its load implies."""
-    reading = read_service(service, now)
-    if service.pods or not service.ready or not (usage := service.measured(now)) or usage.demand is None:
-        return reading
-    cpu = FULL_POD_CPU * usage.demand / (service.ready * service.pod_capacity)
-    return Reading(cpu, min(100.0, IDLE_MEMORY + MEMORY_FOR_CPU * cpu), *reading[2:])
+    ready, usage = service.ready, service.measured(now)
+    if service.pods or not ready or usage is None or usage.demand is None:
+        return read_service(service, now)
+    cpu = FULL_POD_CPU * usage.demand / (ready * service.pod_capacity)
+    memory = min(100.0, IDLE_MEMORY + MEMORY_FOR_CPU * cpu)
+    return Reading(cpu, memory, service.replicas, ready, ready, service.min_replicas)
 
 
 def step_is_over(reading: Reading, elapsed: float, timeout: float) -> bool:
@@ -50,13 +51,13 @@ class Senses:
         self._room = room  # the pods that the cluster is taken to hold, where no node is measured
         self._replicas: int | None = None
 
-    def observe(self, reading: Reading, now: float, nodes: Iterable[Node] = ()) -> Observation | None:
+    def observe(self, reading: Reading, now: float, nodes: Collection[Node] = ()) -> Observation | None:
         """None if a usage is missing."""
         cpu, memory = reading.cpu, reading.memory
         if cpu is None or memory is None:
             return None
         filled = reading.ready / self._room
-        used = _node_usage(nodes) or (min(100.0, cpu) * filled, memory * filled)
+        used = (_node_usage(nodes) if nodes else None) or (min(100.0, cpu) * filled, memory * filled)
         before, self._replicas = self._replicas, reading.desired
         pressure = _above(cpu, self._limits.cpu.target[1]) + _above(memory, self._limits.memory.target[1])
         return Observation(
