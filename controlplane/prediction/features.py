@@ -15,7 +15,8 @@ from numba import njit
 
 from controlplane.prediction.history import DAY, HOUR, WEEK, Floats, Indices
 
-compiled = njit(cache=True, fastmath=True, error_model="numpy")
+# Unless calls are inlined, freshly compiled code rounds otherwise than cached code, and runs differ.
+compiled = njit(cache=True, fastmath=True, forceinline=True, error_model="numpy")
 
 FARTHEST = 30  # slots ahead
 LIMIT = 8.0  # of a squashed value
