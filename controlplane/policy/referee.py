@@ -63,7 +63,7 @@ def why_won(winner: Candidate, rivals: int) -> str:
     field = f"{rivals + 1} eligible proposals"
     if winner.precedence is Precedence.RECOVERY:
         return f"Recovery goes first among {field}."
-    waited = f", counting the {winner.losses} turns that it waited" if winner.losses else ""
+    waited = f", counting the turns that it waited ({winner.losses})" if winner.losses else ""
     return f"It was the most urgent of {field}{waited}."
 
 

@@ -20,7 +20,7 @@ _TONES = {
     "good": "verified finished accepted met win measured control promoted fault-ended incident-closed",
     "bad": "failed unknown rejected missed loss interrupted blind incident-opened",
     "warn": "pending submitted refused inconclusive undecided blocked halted no-data paused fault-started "
-    "not-applied synthetic",
+    "incident not-applied synthetic",
     "accent": "selected running live",
     "info": "advised advise modelled proposed resolved",
 }

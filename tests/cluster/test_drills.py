@@ -63,7 +63,8 @@ def test_no_write_is_repeated_whenever_the_controller_dies(shop, proxy, product,
     with victim(product, order, [*control(shop, server=proxy.url), "--apply"]):
         for number, (step, fate) in enumerate(islice(cycle(TRIALS), trials)):
             name = f"web-{number}"
-            shop.deploy(name, 1, controlled(max_replicas=2))
+            small = [objects.container(cpu="100m", memory="16Mi")]  # so that a hundred trials fit the nodes
+            shop.deploy(name, 1, controlled(max_replicas=2), containers=small)
             if step:
                 order.write_text(step)
             fates.append(fate)
