@@ -3,10 +3,8 @@
 import os
 
 from celery import Celery
-from kombu.transport.sqlalchemy import Transport
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "controlplane.config.settings")
-Transport.polling_interval = 0.1  # the SQLite broker refuses this as an option, and polls each second without
 
 PERFORM = "cloud_orchestrator.perform"
 QUEUES = ("control", "jobs")  # apart, so that a long search never delays a control loop

@@ -29,6 +29,10 @@ log = logging.getLogger(__name__)
 
 def work(queues: Sequence[str], concurrency: int, embedded: bool = False) -> None:
     connection.close()  # the pool forks, and a connection must not be shared
+    if not settings.REDIS_URL:
+        from kombu.transport.sqlalchemy import Transport  # slow to import
+
+        Transport.polling_interval = 0.1  # it refuses this as an option, and polls each second without
     if embedded:
         threading.Thread(target=_end_with_parent, daemon=True).start()
     # Celery warns against running as root because of pickle, which is never accepted here.

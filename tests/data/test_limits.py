@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import polars as pl
+import pytest
 
 from controlplane.adapters.tables.source import MAX_BYTES, MB
 from tests.support.product import ROOT
@@ -11,7 +12,7 @@ from tests.support.product import ROOT
 HEADER = b"timestamp,requests\n"
 LINE = b'::1 - - [17/May/2015:10:05:03 +0000] "GET / HTTP/1.1" 200 1\n'
 PEAK = """
-import resource, sys
+import re, sys
 from pathlib import Path
 from controlplane.adapters.traces import read_trace
 from controlplane.contracts.errors import InputError
@@ -20,7 +21,8 @@ for path in sorted(Path(sys.argv[1]).iterdir()):
         read_trace(path)
     except InputError as error:
         print(error)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
+# Not getrusage, whose peak starts at that of the parent process.
+print(1024 * int(re.search(r"VmHWM:[^0-9]*([0-9]+)", Path("/proc/self/status").read_text())[1]))
 """
 
 
@@ -34,6 +36,7 @@ def many_rows():
     return file.getvalue()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads the peak memory from /proc")
 def test_files_past_a_limit_are_refused_in_little_memory(tmp_path):
     files = [
         ("limit of 400 days", HEADER + b"1990-01-01T00:00:00Z,1\n2090-01-01T00:00:00Z,1\n"),
