@@ -42,7 +42,7 @@ services:
     command: [worker, --queue, jobs, --concurrency, "2"]
 
   postgres:
-    image: postgres:15
+    image: postgres:17
     restart: unless-stopped
     environment:
       POSTGRES_USER: orchestrator
