@@ -62,12 +62,12 @@ def _scope(proposal: Proposal, target: Entity, snapshot: Snapshot) -> Refusal | 
 def _obstacle(
     proposal: Proposal, target: Entity, now: float, guards: Guards, operation: str
 ) -> Refusal | None:
-    if (unresolved := guards.blocked.get(proposal.target, operation)) != operation:
+    key, verb = target.key, proposal.action.verb
+    if (unresolved := guards.blocked.get(key, operation)) != operation:
         return Refusal("blocked", f"Write {unresolved} to {target.name} is unresolved.")
-    verb = proposal.action.verb
     if veto := target.vetoes.get(verb):
         return Refusal("veto", veto)
-    retry_at, cause = guards.retry_at.get((proposal.target, verb), (now, ""))
+    retry_at, cause = guards.retry_at.get((key, verb), (now, ""))
     return Refusal("backoff", f"The last attempt was refused: {cause}") if now < retry_at else None
 
 

@@ -101,10 +101,11 @@ class Journal:
 
     def _save(self, entry: Entry) -> None:
         self.store.save(entry)
+        resource, operation = entry.resource, entry.operation.id
         if entry.state in UNRESOLVED:
-            self.blocked[entry.resource] = entry.operation.id
-        elif self.blocked.get(entry.resource) == entry.operation.id:
-            del self.blocked[entry.resource]
+            self.blocked[resource] = operation
+        elif self.blocked.get(resource) == operation:
+            del self.blocked[resource]
 
 
 def _fence_is_due(entry: Entry, now: float) -> bool:
