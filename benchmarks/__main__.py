@@ -1,16 +1,14 @@
-"""Runs benchmarks one after another: all that need no input of yours, or those named."""
+"""Runs benchmarks one after another: those behind docs/performance.md, or those named."""
 
-import pkgutil
 import subprocess
 import sys
-from pathlib import Path
 
-NEED_INPUT = {"suite"}
-found = [
-    module.name for module in pkgutil.iter_modules([str(Path(__file__).parent)]) if module.name[0] != "_"
-]
+TIMED = (
+    "commands cluster forecasting failover cycle_cost simulated_day dashboard ledger experiment_workers "
+    "import_log environments soak"
+)
 failed = []
-for name in sys.argv[1:] or [name for name in found if name not in NEED_INPUT]:
+for name in sys.argv[1:] or TIMED.split():
     print(f"\n== {name}", flush=True)
     if subprocess.call([sys.executable, "-m", f"benchmarks.{name}"]):
         failed.append(name)
