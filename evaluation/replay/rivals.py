@@ -49,7 +49,8 @@ def _play(spec: HpaSpec, need: Series, delay: int, lag: int, initial: int) -> tu
 
 
 def play_hpa(stage: Stage, spec: HpaSpec) -> Timeline:
-    return Timeline(*_play(spec, stage.need, stage.delay, stage.lag, stage.initial))
+    initial = max(stage.initial, spec.min_replicas)  # its minimum was in force before the scoring began
+    return Timeline(*_play(spec, stage.need, stage.delay, stage.lag, initial))
 
 
 def tune_hpa(stage: Stage, check: Callable[[float], None] = lambda share: None) -> Tuning:

@@ -114,6 +114,12 @@ def test_the_tuned_hpa_is_the_cheapest_that_meets_the_objective():
     assert failures == sorted(failures, reverse=True)
 
 
+def test_an_hpas_minimum_is_ready_for_a_burst_at_the_very_start():
+    _, comparison = replayed(trace_of([10] * 30 + [300] * 2 + [10] * 30), pod_rps=10, warmup="30m")
+    assert {one.policy for one in comparison.outcomes if one.slo_met} == {"hpa-tuned", "fixed"}
+    assert "The best-tuned HPA met it" in comparison.verdict
+
+
 def test_the_manifest_is_the_winning_setting():
     _, comparison = replayed(replace(shop(0.2), name="Shop: {front}"), pod_rps=20, policy=("hpa-tuned",))
     winner = next(point for point in comparison.frontier if point.failed_share <= 0.001)
