@@ -8,7 +8,7 @@ import numpy as np
 from controlplane.adapters.tables.clock import EARLIEST, moment
 from controlplane.adapters.tables.source import shown
 from controlplane.adapters.tables.table import listed
-from controlplane.adapters.traces import meaning
+from controlplane.adapters.traces import meaning, queries
 from controlplane.adapters.traces.grid import Grid, check_span, lay_out
 from controlplane.contracts.durations import HOUR, MINUTE, format_duration
 from controlplane.contracts.errors import InputError
@@ -35,9 +35,17 @@ class Samples:
 
 
 def load_from(
-    chosen: Sequence[Samples], unit: Unit | None, *, measure: str = "", fallback: Unit | None = None
+    chosen: Sequence[Samples],
+    unit: Unit | None,
+    *,
+    measure: str = "",
+    written: Unit | None = None,
+    fallback: Unit | None = None,
 ) -> Grid:
-    """Adds the series up. Without a `unit`, it is judged by `measure`, or else by each series' own name."""
+    """Adds the series up. Without a `unit`, it is judged by `measure`, or else by each series' own name.
+
+    A query in that name outranks the unit that is `written` in the cells, which is only a panel's label.
+    """
     notes: list[str] = []
     points = sum(np.count_nonzero(~np.isnan(one.values)) for one in chosen)
     if points < 2:
@@ -46,7 +54,14 @@ def load_from(
     tidy = [_in_order(one, notes) for one in chosen if not np.isnan(one.values).all()]
     if unit == "request":
         raise InputError(f"this is a series of values, not of single requests; use {meaning.UNIT_OPTIONS}")
-    unit = unit or _judge_unit(tidy, measure, fallback, notes)
+    if not unit and (seconds := _increase_range(tidy, measure)):
+        tidy, unit = [replace(one, values=one.values / seconds) for one in tidy], "per-second"
+        notes.append(
+            f"Query: increase() over {format_duration(seconds)}, so values are divided by {seconds:g}"
+        )
+        if seconds > 2 * MINUTE:
+            notes.append(f"Too coarse: an average over {format_duration(seconds)} hides shorter spikes")
+    unit = unit or written or _judge_unit(tidy, measure, fallback, notes)
     if unit == "counter":
         tidy = [_growth(one, notes) for one in tidy]
     times, values = _added_up(tidy, notes)
@@ -81,6 +96,14 @@ def _in_order(series: Samples, notes: list[str]) -> Samples:
     return Samples(series.name, times[~again], values[~again])
 
 
+def _increase_range(series: list[Samples], measure: str) -> float | None:
+    names = [measure or one.name for one in series]
+    ranges = {queries.increase_range(name) for name in names if meaning.could_be_load(name)}
+    if len(ranges) > 1:
+        raise InputError(f"{listed(names)} are in different units; choose one")
+    return ranges.pop() if ranges else None
+
+
 def _judge_unit(series: list[Samples], measure: str, fallback: Unit | None, notes: list[str]) -> Unit:
     busiest = max(series, key=lambda one: np.nansum(one.values))
     name = measure or busiest.name
@@ -100,8 +123,17 @@ def _judge_unit(series: list[Samples], measure: str, fallback: Unit | None, note
         )
     if fallback is None:
         raise InputError(f"nothing says what the values of {shown(name)} are; give {meaning.UNIT_OPTIONS}")
-    if fallback != "count":
-        notes.append("Assumed: the unit is not stated, so it is that of rate(); --unit changes it")
+    if fallback == "count":
+        return fallback
+    if queries.looks_like_increase(busiest.values):
+        raise InputError(
+            "the file does not hold its query, and the values look like those of increase(), not of rate(); "
+            f"{queries.EXPORT_AGAIN}, or per-second if they are a rate"
+        )
+    notes.append(
+        "Assumed: the file does not hold its query, so it is taken for a plain rate(); "
+        "if it was an increase() or was multiplied, give --unit"
+    )
     return fallback
 
 

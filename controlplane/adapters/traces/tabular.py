@@ -73,9 +73,11 @@ def _read_series(
             measure = "" if key(loads[0]) == "value" else loads[0]
     elif by_label:
         meaning.choose(loads, hints.series)
-    unit = hints.unit or _written_unit(written | {table.units.get(name, "").strip("()[]-") for name in loads})
+    written |= {table.units.get(name, "").strip("()[]-") for name in loads}
+    in_cells = None if hints.unit else _written_unit(written)
     ours = [key(name) for name in (*time, *loads)] == ["timestamp", "requests"]
-    return load_from(series, unit, measure=measure, fallback="count" if ours else None), notes
+    fallback: Unit | None = "count" if ours else None
+    return load_from(series, hints.unit, measure=measure, written=in_cells, fallback=fallback), notes
 
 
 def _read_values(
