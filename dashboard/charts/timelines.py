@@ -116,10 +116,12 @@ def _lines(runs: Sequence[Run], service: str) -> Iterator[tuple[Run, str, str, s
     for place, run in enumerate(runs[:MOST_LINES]):
         policies = _policies(run, service)
         for policy in policies[: 1 if len(runs) > 1 else MOST_LINES]:
+            # On a cluster, the pods may be another scaler's doing.
+            shown = "actual" if run.source == Run.Source.LIVE else policy
             if len(runs) > 1:
-                yield run, policy, f"Run {run.pk}: {policy_name(policy)}", f"--series-{place + 1}"
+                yield run, policy, f"Run {run.pk}: {policy_name(shown)}", f"--series-{place + 1}"
             else:
-                yield run, policy, policy_name(policy), policy_colour(policy)
+                yield run, policy, policy_name(shown), policy_colour(shown)
 
 
 def trends_chart(runs: Sequence[Run], service: str, period: Period) -> dict[str, Any] | None:
@@ -152,4 +154,6 @@ def _pod_hours(series: dict[str, Series], replay: Comparison | None) -> Series:
     held = np.r_[np.where(waits > GAP_STEPS * step, step, waits), step]
     if replay:
         held = held * ((times >= replay.setup.start) & ~np.isnan(series.get("demand", times)))
-    return np.nancumsum(series.get("replicas", times * np.nan) * held / 3600)
+    nothing = times * np.nan
+    pods = np.fmax(series.get("replicas", nothing), series.get("ready", nothing))  # an HPA may pass our floor
+    return np.nancumsum(pods * held / 3600)

@@ -4,12 +4,14 @@ import io
 import json
 import re
 
+import numpy as np
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from controlplane.models import Artifact, Decision, Run, ServiceStatus
+from controlplane.records.series import save_series
 from dashboard import actions, queries
 from tests.dashboard import records
 from tests.dashboard.records import MARKUP, VIEWS
@@ -173,8 +175,22 @@ def test_a_namespace_is_ranked_with_links_to_its_replays(viewer, runs):
     }
     run = Run.objects.create(kind="savings", name="shop", source="replay", state="finished", result=result)
     page = viewer.get("/", {"run": run.pk})
-    assert re.search("It could save 120.*shop/cart A poor fit.*Skipped: No requests", words(page))
+    assert re.search(
+        "It could save 120.*shop/cart A poor fit.*100% of its cost.*Skipped: No req", words(page)
+    )
     assert f"/comparison/?run={runs.replay.pk}" in links(page, "/comparison/")
+    assert "Show the ranking" in words(viewer.get("/comparison/trends/", {"run": run.pk}))
+
+
+def test_pods_that_an_hpa_holds_above_our_floor_are_shown_and_paid_for(viewer):
+    run = records.live_run()
+    records.status(run, "shop/web", replicas=6, ready=14, has_net=True).save()
+    columns = {"replicas": np.full(60, 6.0), "ready": np.full(60, 14.0), "demand": np.full(60, 500.0)}
+    save_series(run, "coordinated", "shop/web", records.START + 60.0 * np.arange(60), columns)
+    assert "14 our floor is 6" in words(viewer.get("/"))
+    assert "has 14 pods, above our floor of 6" in words(viewer.get("/service/", {"service": "shop/web"}))
+    paid = json.loads(viewer.get("/comparison/trends/").context["chart"]["json"])["data"][-1]
+    assert (paid["name"], paid["y"][-1]) == ("What really ran", pytest.approx(14))
 
 
 def test_the_table_has_the_results_figures_and_no_formula(viewer, runs):
