@@ -4,13 +4,14 @@ import re
 from datetime import timedelta
 from itertools import chain, count
 
-from django.contrib.auth.models import User
+from django.contrib.auth.models import AnonymousUser, User
 from django.core import signing
 from django.utils import timezone
 
 from controlplane.contracts.errors import InputError
 
 LINK_LIFETIME = timedelta(hours=1)
+VIEWERS_ONLY_READ = "Viewers only read. This needs an operator."
 _SALT = "dashboard.login-link"
 
 
@@ -37,6 +38,10 @@ def named(name: str, role: str | None = None) -> User:
     if role and role_of(user) != role:
         raise InputError(f"{name!r} exists with the role {role_of(user)}; change that in the admin")
     return user
+
+
+def may_act(user: User | AnonymousUser) -> bool:
+    return user.is_staff or user.is_superuser
 
 
 def role_of(user: User) -> str:

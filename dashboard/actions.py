@@ -19,6 +19,7 @@ from controlplane.models import Artifact, JournalEntry, Run
 from controlplane.records import journal
 from controlplane.records.artifacts import TRACE
 from controlplane.records.snapshots import artifact_fields
+from dashboard.accounts import VIEWERS_ONLY_READ, may_act
 from workers.dispatch import start_run
 
 
@@ -31,8 +32,8 @@ def startable() -> dict[str, type[RunOptions]]:
 
 
 def check_operator(user: User) -> None:
-    if not (user.is_staff or user.is_superuser):
-        raise ForbiddenError("Viewers only read. This needs an operator.")
+    if not may_act(user):
+        raise ForbiddenError(VIEWERS_ONLY_READ)
 
 
 def check_may_start(options: RunOptions, user: User) -> None:

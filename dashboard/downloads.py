@@ -12,6 +12,7 @@ from django.http import FileResponse, HttpResponse
 from django.template.loader import render_to_string
 from django.utils.http import content_disposition_header
 
+from controlplane.contracts.texts import as_cell
 from controlplane.models import Run
 from controlplane.records.snapshots import SUFFIX, export_snapshot
 from dashboard.charts.timelines import trends_chart
@@ -59,10 +60,7 @@ def table(runs: Sequence[Run]) -> HttpResponse:
 
 
 def _inert(value: Any) -> Any:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )
+    return as_cell(value) if isinstance(value, str) else value
 
 
 def report(runs: Sequence[Run]) -> HttpResponse:

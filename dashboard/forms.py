@@ -11,6 +11,7 @@ from django.forms import BoundField
 from msgspec import inspect
 
 from controlplane.contracts.errors import InputError
+from controlplane.contracts.fields import fields_in, unwrap
 from controlplane.contracts.hints import TraceHints
 from controlplane.contracts.options import RunOptions, parse_options
 from controlplane.contracts.trace import Trace
@@ -45,25 +46,11 @@ class ListField(forms.Field):
 
 
 def fields_of(struct: type[msgspec.Struct], prefix: str = "") -> dict[str, forms.Field]:
-    described = inspect.type_info(struct)
-    assert isinstance(described, inspect.StructType)
-    return {prefix + field.encode_name: _field(field) for field in described.fields}
-
-
-def _unwrap(kind: inspect.Type) -> tuple[inspect.Type, dict[str, Any]]:
-    about: dict[str, Any] = {}
-    while True:
-        if isinstance(kind, inspect.Metadata):
-            about = (kind.extra_json_schema or {}) | (kind.extra or {}) | about
-            kind = kind.type
-        elif isinstance(kind, inspect.UnionType):
-            kind = next(one for one in kind.types if not isinstance(one, inspect.NoneType))
-        else:
-            return kind, about
+    return {prefix + field.encode_name: _field(field) for field in fields_in(struct)}
 
 
 def _field(field: inspect.Field) -> forms.Field:
-    kind, about = _unwrap(field.type)
+    kind, about = unwrap(field.type)
     settings: dict[str, Any] = {
         "label": about.get("title") or label(field.name),
         "help_text": about.get("description", ""),
@@ -84,7 +71,7 @@ def _field(field: inspect.Field) -> forms.Field:
         choices = blank | {value: value for value in values}
         return forms.TypedChoiceField(choices=choices, coerce=values.get, **settings)
     if isinstance(kind, inspect.CollectionType):
-        item = _unwrap(kind.item_type)[0]
+        item = unwrap(kind.item_type)[0]
         if isinstance(item, inspect.LiteralType):
             choices = {str(value): str(value) for value in item.values}
             return forms.MultipleChoiceField(choices=choices, widget=forms.CheckboxSelectMultiple, **settings)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from controlplane.contracts.durations import format_duration
+from controlplane.contracts.texts import percent
 
 UNAVAILABLE = "unavailable"
 _ACRONYMS = {"hpa", "slo", "cpu", "rps", "url", "yaml", "oom", "dag", "dqn", "ppo"}
@@ -35,8 +36,7 @@ def number(value: Any, unit: str = "") -> str:
 
 
 def share(value: Any) -> str:
-    """Rounded down, so that a missed objective never looks met."""
-    return f"{np.floor(value * 1e5 + 1e-6) / 1e3:.3f}%" if known(value) else UNAVAILABLE
+    return percent(value) if known(value) else UNAVAILABLE
 
 
 def objective(value: float) -> str:

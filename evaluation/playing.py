@@ -8,15 +8,16 @@ import threading
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import msgspec
 import numpy as np
 
 from controlplane.adapters.load import NOT_SENT, Generator, Schedule, Target
+from controlplane.contracts.addresses import web_address
 from controlplane.contracts.durations import format_duration, parse_duration
-from controlplane.contracts.errors import InputError
+from controlplane.contracts.errors import InputError, writing
 from controlplane.contracts.experiments import Playback
+from controlplane.contracts.texts import as_cell
 from controlplane.contracts.trace import Trace
 from evaluation.evaluator.ledger import COLUMNS
 from evaluation.evaluator.seal import Seal, file_digest, seal_path
@@ -62,12 +63,7 @@ def timeout_of(playback: Playback) -> float:
 def target_of(
     url: str, method: str = "GET", headers: Sequence[str] = (), body: bytes | None = None
 ) -> Target:
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable:
+    if (parts := web_address(url)) is None:
         raise InputError("the URL must look like http://host:port/path")
     pairs = [header.partition(":") for header in headers]
     if not all(
@@ -85,16 +81,15 @@ class LedgerFile:
     """A new ledger. Until it is closed its seal has no digest, which marks the ledger of a killed run."""
 
     def __init__(self, path: Path, schedule: Schedule, tenant: str = "default") -> None:
-        if tenant.lstrip()[:1] in "=+-@" or not tenant.isprintable():  # a spreadsheet would run it
+        if not tenant.strip() or as_cell(tenant) != tenant or not tenant.isprintable():
             raise InputError("a tenant's name is one line that does not start with =, +, - or @")
         self.path, self.schedule, self._tenant = path, schedule, tenant
         self.planned, self.offered, self._unsent = schedule.planned, 0, 0
-        try:
-            self._file = path.open("x", newline="", encoding="utf-8")
-        except FileExistsError:
-            raise InputError(f"{path} exists, and a ledger is never overwritten") from None
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
+        with writing(path):
+            try:
+                self._file = path.open("x", newline="", encoding="utf-8")
+            except FileExistsError:
+                raise InputError(f"{path} exists, and a ledger is never overwritten") from None
         self._rows = csv.writer(self._file, lineterminator="\n")
         self._rows.writerow(COLUMNS)
         self._file.flush()

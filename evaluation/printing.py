@@ -1,11 +1,6 @@
 """The evaluator's reports, for the terminal."""
 
-from collections.abc import Iterable, Sequence
-
-from rich import box
-from rich.console import Console
-from rich.table import Table
-
+from controlplane.adapters.terminal import print_notes, print_table, say
 from controlplane.contracts.ownership import CHARTERS, Role
 from evaluation.evaluator.evidence import totals_of
 from evaluation.evaluator.outcomes import OUTCOMES
@@ -27,7 +22,7 @@ def print_ledger(report: LedgerReport) -> None:
     for name, value in totals_of(report).items():
         never = value is None and name.startswith("latency") and report.good_share is not None
         rows.append((OUTCOMES[name].title, "never answered" if never else OUTCOMES[name].show(value)))
-    say(*(f"  {note}" for note in report.notes))
+    print_notes(report.notes)
     print_table(("Outcome", "Measured"), rows)
     if len(report.tenants) > 1:
         worst = report.tenants[:MOST_TENANTS]
@@ -85,24 +80,3 @@ def figures(comparison: Comparison) -> tuple[str, ...]:
         "" if comparison.gain is None else outcome.show_gain(comparison.gain),
         outcome.show_range(interval.low, interval.high) if interval else "",
     )
-
-
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, collapse_padding=True)
-    for heading in headings:
-        table.add_column(heading, overflow="fold")
-    for row in rows:
-        table.add_row(*map(_plain, row))
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.width = console.width if console.is_terminal else 200  # a pipe has no edge to wrap at
-    console.print(table)
-
-
-def say(*lines: str) -> None:
-    for line in lines:
-        print(_plain(line))
-
-
-def _plain(text: str) -> str:
-    """Names come from users' files, and must not steer the terminal."""
-    return "".join(letter if letter.isprintable() else " " for letter in text)

@@ -10,15 +10,15 @@ from controlplane.contracts.options import parse_options
 from controlplane.models import Run
 from controlplane.records.artifacts import save_trace
 from controlplane.records.runs import create_run
+from controlplane.simulation.scenario import START
 from controlplane.simulation.traffic import shop_traffic
 from workers.dispatch import start_run
 
-A_MONDAY = 1_767_571_200.0  # 5 January 2026
 MARKS: dict[str, Any] = {"by": "demo", "source": Run.Source.SYNTHETIC}
 
 
 def start_demo() -> None:
-    fortnight = shop_traffic(A_MONDAY, days=14, random=np.random.default_rng(1))
+    fortnight = shop_traffic(START, days=14, random=np.random.default_rng(1))
     start = replace(fortnight, name="demo-shop, three days", rates=fortnight.rates[: 3 * 1440])
     replay = parse_options("replay", {"trace": save_trace(fortnight).pk, "pod_rps": 20})
     start_run(replay, "Demo: a web shop against the HPA", **MARKS)

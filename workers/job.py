@@ -127,8 +127,13 @@ def perform(run_id: int, show: Progress | None = None) -> Run | None:
 def run_here(
     options: RunOptions, name: str = "", by: str = "", show: Progress | None = None, **fields: Any
 ) -> Run:
-    """For commands. Returns the finished run, or raises InputError with why it did not finish."""
-    run = perform(runs.create_run(options, name, by, foreground=True, **fields).pk, show)
+    """For commands."""
+    return finish_here(runs.create_run(options, name, by, foreground=True, **fields).pk, show)
+
+
+def finish_here(run_id: int, show: Progress | None = None) -> Run:
+    """Returns the finished run, or raises InputError with why it did not finish."""
+    run = perform(run_id, show)
     if run is None or run.state != Run.State.FINISHED:
         raise InputError(run.error if run and run.error else "the run was cancelled")
     return run

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from controlplane.commands._shared import Function, json_option, print_json
+from controlplane.commands._options import Function, json_option
+from controlplane.commands._shared import print_json
+from controlplane.contracts.addresses import check_name
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.options.control import check_name
 
 if TYPE_CHECKING:
     from controlplane.adapters.kubernetes.adoption import Plan

@@ -2,22 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from controlplane.commands._shared import Function, build, progress_bar
+from controlplane.commands._options import FILE, Function
 from controlplane.contracts.durations import parse_duration
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.hints import TraceHints
 
 if TYPE_CHECKING:
     from controlplane.adapters.load import Target
-    from controlplane.contracts.trace import Trace
 
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 METHODS = click.Choice(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"], case_sensitive=False)
 
 
@@ -33,12 +28,6 @@ price_option = click.option(
     callback=_finite,
     help="Of an allocated core-hour, for accounting records that have no cost.",
 )
-
-
-def open_records() -> None:
-    from controlplane.config.startup import open_database
-
-    open_database()
 
 
 def request_options(function: Function) -> Function:
@@ -58,13 +47,6 @@ def target_from(url: str, values: Mapping[str, Any]) -> "Target":
 
     body = values["body"]
     return target_of(url, values["method"], values["headers"], body.read_bytes() if body else None)
-
-
-def trace_from(path: Path, values: Mapping[str, Any]) -> "Trace":
-    from controlplane.adapters.traces import read_trace
-
-    with progress_bar() as show:
-        return read_trace(path, build(TraceHints, values), progress=lambda share: show(share, "Reading"))
 
 
 def latency_objective(text: str) -> float:

@@ -4,6 +4,7 @@ from typing import Any
 import click
 
 from controlplane.commands._adoption import plan_and_act, workload_options
+from controlplane.contracts.entities import FULL_POD
 
 
 @click.command()
@@ -11,7 +12,7 @@ from controlplane.commands._adoption import plan_and_act, workload_options
 @click.option(
     "--utilization",
     type=click.IntRange(1, 1000),
-    default=80,
+    default=round(100 * FULL_POD),
     show_default=True,
     help="The percentage of its CPU request at which a pod is full.",
 )

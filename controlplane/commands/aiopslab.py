@@ -3,7 +3,8 @@ from typing import Any
 
 import click
 
-from controlplane.commands._shared import build, json_option, options_of, print_json, progress_bar
+from controlplane.commands._options import build, json_option, options_of
+from controlplane.commands._shared import open_records, print_json, progress_bar
 from controlplane.contracts.hints import TraceHints
 
 READING_HINTS = {"decimal", "encoding", "timezone", "day_first", "month_first"}
@@ -81,9 +82,8 @@ def play(seeds: int, first_seed: int, as_json: bool) -> None:
 
 
 def _save(name: str, **fields: Any) -> int:
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from controlplane.models import EvaluationRecord
 
     return EvaluationRecord.objects.create(kind="aiopslab", name=name[:300], **fields).pk

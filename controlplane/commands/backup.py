@@ -2,9 +2,12 @@ from pathlib import Path
 
 import click
 
+from controlplane.commands._options import NEW_FILE
+from controlplane.commands._shared import open_records
+
 
 @click.command()
-@click.argument("path", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("path", metavar="FILE", type=NEW_FILE)
 def command(path: Path) -> None:
     """Copy the whole database to a file, while it is in use.
 
@@ -12,9 +15,8 @@ def command(path: Path) -> None:
     Example:
       cloud-orchestrator backup records.backup
     """
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from controlplane.records.backups import back_up
 
     back_up(path)

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from controlplane.commands._shared import build, json_option, options_of, print_json, user_name
+from controlplane.commands._options import build, json_option, options_of
+from controlplane.commands._shared import open_records, print_json, user_name
 from controlplane.contracts.options.control import Options
 
 
@@ -29,9 +30,7 @@ def command(as_json: bool, **values: Any) -> None:
         values[name] = values[name] and str(Path(values[name]).expanduser().absolute())
     options = build(Options, values)
 
-    from controlplane.config.startup import open_database
-
-    open_database()
+    open_records()
     from workers.job import run_here
     from workers.live_loop import log
 

@@ -3,8 +3,9 @@ from typing import Any
 
 import click
 
-from controlplane.commands._evidence import FILE, latency_objective, open_records, price_option
-from controlplane.commands._shared import build, json_option, options_of, print_json, progress_bar
+from controlplane.commands._evidence import latency_objective, price_option
+from controlplane.commands._options import FILE, build, json_option, options_of
+from controlplane.commands._shared import open_records, print_json, progress_bar
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.hints import TraceHints
 

@@ -5,23 +5,19 @@ import click
 import msgspec
 
 from controlplane.commands._evidence import (
-    FILE,
-    FOLDER,
     latency_objective,
-    open_records,
     price_option,
     request_options,
     target_from,
-    trace_from,
     with_scenario,
 )
+from controlplane.commands._options import FILE, FOLDER, build, json_option, options_of
 from controlplane.commands._shared import (
-    build,
-    json_option,
-    options_of,
+    open_records,
     print_json,
     progress_bar,
     run_in_foreground,
+    trace_from,
 )
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.experiments import Plan, Playback
@@ -208,8 +204,8 @@ def list_(as_json: bool) -> None:
       cloud-orchestrator experiment list
     """
     open_records()
+    from controlplane.adapters.terminal import print_table
     from evaluation.experiments.store import catalogue
-    from evaluation.printing import print_table
 
     rows = catalogue()
     if as_json:

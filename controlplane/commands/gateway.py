@@ -1,11 +1,12 @@
 from contextlib import ExitStack
+from pathlib import Path
 
 import click
 
-from controlplane.commands._shared import listen
+from controlplane.commands._options import FILE
+from controlplane.commands._serving import QUIET_SERVER, as_written, listen
+from controlplane.commands._shared import open_records
 from controlplane.contracts.errors import InputError
-
-_FILE = click.Path(exists=True, dir_okay=False)
 
 
 @click.command()
@@ -15,8 +16,8 @@ _FILE = click.Path(exists=True, dir_okay=False)
 @click.option("--context", help="The kubeconfig's context, if not its current one.")
 @click.option("--in-cluster", is_flag=True, help="Act on the cluster of this pod's service account.")
 @click.option("--namespace", help="Only this namespace of the cluster.")
-@click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate.")
-@click.option("--tls-key", type=_FILE, help="Its key, unless it is in the same file.")
+@click.option("--tls-cert", type=FILE, help="Serve HTTPS with this PEM certificate.")
+@click.option("--tls-key", type=FILE, help="Its key, unless it is in the same file.")
 def command(
     port: int,
     host: str,
@@ -24,8 +25,8 @@ def command(
     context: str | None,
     in_cluster: bool,
     namespace: str | None,
-    tls_cert: str | None,
-    tls_key: str | None,
+    tls_cert: Path | None,
+    tls_key: Path | None,
 ) -> None:
     """Serve allocation, admission, DAG dispatch and first placement to a controller.
 
@@ -47,11 +48,10 @@ def command(
     import uvicorn
 
     from controlplane.adapters.gateway.client import gateway_token
-    from controlplane.config.startup import open_database
     from controlplane.contracts.gateway import Backing
 
     token, listener = gateway_token(), listen(host, port)
-    open_database()
+    open_records()
     from controlplane.gateway.server import application
     from controlplane.gateway.store import Store
 
@@ -67,14 +67,7 @@ def command(
             stack.callback(backing.catalogue.stop)
             backing.catalogue.start()
         config = uvicorn.Config(
-            application(backing, token),
-            ssl_certfile=tls_cert,
-            ssl_keyfile=tls_key,
-            log_config=None,
-            access_log=False,
-            lifespan="off",
-            ws="none",
-            timeout_graceful_shutdown=3,
+            application(backing, token), ssl_certfile=tls_cert, ssl_keyfile=tls_key, ws="none", **QUIET_SERVER
         )
         try:
             config.load()
@@ -82,7 +75,6 @@ def command(
             raise InputError(
                 f"cannot serve HTTPS with {tls_cert}: it needs a PEM certificate and its key"
             ) from error
-        address = f"[{host}]" if ":" in host else host
-        origin = f"{'https' if tls_cert else 'http'}://{address}:{listener.getsockname()[1]}"
+        origin = f"{'https' if tls_cert else 'http'}://{as_written(host)}:{listener.getsockname()[1]}"
         click.echo(f"The gateway is at {origin}, over {source}")
         uvicorn.Server(config).run([listener])

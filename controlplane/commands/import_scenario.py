@@ -3,15 +3,16 @@ from typing import Any
 
 import click
 
-from controlplane.commands._shared import build, json_option, options_of, print_json, progress_bar
+from controlplane.commands._options import FILE, NEW_FILE, build, json_option, options_of
+from controlplane.commands._shared import print_json, progress_bar
 from controlplane.contracts.durations import format_duration, parse_duration
-from controlplane.contracts.errors import InputError
+from controlplane.contracts.errors import InputError, writing
 from controlplane.contracts.hints import TraceHints
 
 
 @click.command()
-@click.argument("path", metavar="TRACE", type=click.Path(exists=True, dir_okay=False, path_type=Path))
-@click.argument("output", metavar="SCENARIO.yaml", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("path", metavar="TRACE", type=FILE)
+@click.argument("output", metavar="SCENARIO.yaml", type=NEW_FILE)
 @click.option(
     "--jobs", type=click.IntRange(1, 20_000), default=500, show_default=True, help="The most batch jobs."
 )
@@ -59,10 +60,8 @@ def command(
         raise InputError(
             "the scenario would be too large; ask for fewer --jobs or --services, or less --length"
         )
-    try:
+    with writing(output):
         output.write_bytes(text)
-    except OSError as error:
-        raise InputError(f"cannot write {output}: {error.strerror}") from error
     sizes = {
         "requests": len(scenario.requests),
         "dags": len(scenario.dags),

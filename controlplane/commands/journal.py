@@ -1,6 +1,7 @@
 import click
 
-from controlplane.commands._shared import json_option, print_json, user_name
+from controlplane.commands._options import json_option
+from controlplane.commands._shared import open_records, print_json, user_name
 from controlplane.contracts.errors import InputError
 
 FIELDS = (
@@ -38,9 +39,8 @@ def command(
       cloud-orchestrator journal
       cloud-orchestrator journal --resolve 3f2a9c1e --note "kubectl shows 14 replicas"
     """
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from controlplane.contracts.journal import UNRESOLVED
     from controlplane.models import JournalEntry
     from controlplane.records.journal import resolve

@@ -4,8 +4,9 @@ from typing import Any
 import click
 import msgspec
 
-from controlplane.commands._evidence import FILE, request_options, target_from, trace_from
-from controlplane.commands._shared import build, json_option, options_of, print_json, progress_bar
+from controlplane.commands._evidence import request_options, target_from
+from controlplane.commands._options import FILE, NEW_FILE, build, json_option, options_of
+from controlplane.commands._shared import print_json, progress_bar, trace_from
 from controlplane.contracts.durations import format_duration
 from controlplane.contracts.experiments import Playback
 from controlplane.contracts.hints import TraceHints
@@ -16,7 +17,7 @@ from controlplane.contracts.hints import TraceHints
 @click.argument("url")
 @click.option(
     "--ledger",
-    type=click.Path(dir_okay=False, path_type=Path),
+    type=NEW_FILE,
     default="ledger.csv",
     show_default=True,
     help="The new file in which every offered request is recorded.",

@@ -1,6 +1,6 @@
 import click
 
-from controlplane.commands._shared import user_name
+from controlplane.commands._shared import open_records, user_name
 
 
 @click.command()
@@ -14,9 +14,8 @@ def command(reason: str) -> None:
     Example:
       cloud-orchestrator pause --reason "cluster upgrade"
     """
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from controlplane.records.pauses import pause_writes
 
     click.echo(str(pause_writes(user_name(), reason)))

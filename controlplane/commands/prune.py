@@ -2,7 +2,8 @@ import time
 
 import click
 
-from controlplane.commands._shared import json_option, print_json
+from controlplane.commands._options import json_option
+from controlplane.commands._shared import open_records, print_json
 from controlplane.contracts.durations import DAY, parse_duration
 from controlplane.contracts.errors import InputError
 
@@ -26,9 +27,7 @@ def command(older_than: str, yes: bool, as_json: bool) -> None:
             "--older-than must be at least 1d, because cooldowns and bounds rest on recent records"
         )
 
-    from controlplane.config.startup import open_database
-
-    open_database()
+    open_records()
     from controlplane.records.retention import expired, prune
     from controlplane.records.times import moment
 

@@ -3,15 +3,9 @@ from typing import Any
 
 import click
 
-from controlplane.commands._evidence import FOLDER, open_records, with_scenario
-from controlplane.commands._shared import (
-    build,
-    json_option,
-    options_of,
-    print_json,
-    run_in_foreground,
-    user_name,
-)
+from controlplane.commands._evidence import with_scenario
+from controlplane.commands._options import FOLDER, build, json_option, options_of
+from controlplane.commands._shared import open_records, print_json, run_in_foreground, user_name
 from controlplane.contracts.options.ranker import Options
 
 
@@ -89,8 +83,8 @@ def list_(as_json: bool) -> None:
       cloud-orchestrator ranker list
     """
     open_records()
+    from controlplane.adapters.terminal import print_table
     from controlplane.models import Artifact
-    from evaluation.printing import print_table
     from evaluation.ranking.promotion import RANKER
 
     rows = list(Artifact.objects.filter(kind=RANKER).values("name", "active", "digest", "provenance"))

@@ -7,13 +7,13 @@ import click
 import msgspec
 from click.core import ParameterSource
 
+from controlplane.commands._options import FILE, NEW_FILE, build, json_option, options_of
 from controlplane.commands._shared import (
-    build,
-    json_option,
-    options_of,
+    open_records,
     print_json,
     progress_bar,
     run_in_foreground,
+    trace_from,
 )
 from controlplane.contracts.comparison import Comparison
 from controlplane.contracts.errors import InputError
@@ -30,15 +30,11 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument(
-    "path", metavar="[TRACE]", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
-)
+@click.argument("path", metavar="[TRACE]", required=False, type=FILE)
 @options_of(Options, without=("trace",))
 @click.option("--namespace", help="Replay each of its workloads from Prometheus, and rank them by savings.")
 @options_of(TraceHints)
-@click.option(
-    "--timeline", type=click.Path(dir_okay=False, path_type=Path), help="Write every tick to this CSV file."
-)
+@click.option("--timeline", type=NEW_FILE, help="Write every tick to this CSV file.")
 @click.option("--no-save", is_flag=True, help="Keep no record of the run.")
 @json_option
 def command(path: Path | None, timeline: Path | None, no_save: bool, as_json: bool, **values: Any) -> None:
@@ -63,9 +59,13 @@ def command(path: Path | None, timeline: Path | None, no_save: bool, as_json: bo
         return
 
     from evaluation.replay.compare import Replay
-    from evaluation.replay.printing import print_comparison, write_timeline
+    from evaluation.replay.printing import write_timeline
+    from evaluation.replay.reports import print_comparison
 
-    trace, settings = _from_file(path, hints, values) if path else _from_prometheus(build(Options, values))
+    if path:
+        settings, trace = build(HistorySettings, values).resolved(), trace_from(path, values)
+    else:
+        trace, settings = _from_prometheus(build(Options, values))
     replay = Replay(trace, settings, _stored_rules(settings))  # bad input ends here, before anything is saved
     run_id, comparison = _unsaved(replay) if no_save else _saved(replay)
     if timeline:
@@ -108,14 +108,6 @@ def _without_login(url: str) -> str:
     return address
 
 
-def _from_file(path: Path, hints: TraceHints, values: dict[str, Any]) -> tuple["Trace", ReplaySettings]:
-    from controlplane.adapters.traces import read_trace
-
-    settings = build(HistorySettings, values).resolved()
-    with progress_bar() as show:
-        return read_trace(path, hints, progress=lambda share: show(share, "Reading")), settings
-
-
 def _from_prometheus(options: Options) -> tuple["Trace", ReplaySettings]:
     from controlplane.adapters.prometheus.history import open_window, read_history
 
@@ -128,7 +120,8 @@ def _from_prometheus(options: Options) -> tuple["Trace", ReplaySettings]:
 def _replay_namespace(options: savings.Options, no_save: bool, as_json: bool) -> None:
     from controlplane.adapters.prometheus.history import History, open_window
     from evaluation.replay.compare import Replay
-    from evaluation.replay.savings import collect, print_savings, rank
+    from evaluation.replay.reports import print_savings
+    from evaluation.replay.savings import collect, rank
 
     rules = _stored_rules(options)
     if no_save:
@@ -160,9 +153,8 @@ def _report(
 def _stored_rules(settings: ReplaySettings) -> Any:
     if set(settings.policies) <= set(POLICIES):
         return {}
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from evaluation.replay.stored import stored_rules
 
     return stored_rules(settings.policies)
@@ -175,9 +167,8 @@ def _unsaved(replay: "Replay") -> tuple[None, Comparison]:
 
 
 def _saved(replay: "Replay") -> tuple[int, Comparison]:
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from controlplane.records.artifacts import save_trace
     from controlplane.records.series import read_series
     from evaluation.replay.outcomes import timeline_from

@@ -2,11 +2,12 @@ from pathlib import Path
 
 import click
 
-from controlplane.commands._shared import user_name
+from controlplane.commands._options import FILE
+from controlplane.commands._shared import open_records, user_name
 
 
 @click.command()
-@click.argument("path", metavar="FILE", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("path", metavar="FILE", type=FILE)
 def command(path: Path) -> None:
     """Fill an empty database from a backup.
 
@@ -14,9 +15,8 @@ def command(path: Path) -> None:
     Example:
       CLOUD_ORCHESTRATOR_HOME=restored cloud-orchestrator restore records.backup
     """
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from controlplane.records.backups import restore
 
     restore(path, user_name())

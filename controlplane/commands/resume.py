@@ -1,6 +1,6 @@
 import click
 
-from controlplane.commands._shared import user_name
+from controlplane.commands._shared import open_records, user_name
 
 
 @click.command()
@@ -11,9 +11,8 @@ def command() -> None:
     Example:
       cloud-orchestrator resume
     """
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from controlplane.records.pauses import resume_writes
 
     click.echo("Writes are allowed again." if resume_writes(user_name()) else "Writes were not paused.")

@@ -3,7 +3,8 @@ import sys
 
 import click
 
-from controlplane.commands._shared import listen
+from controlplane.commands._serving import QUIET_SERVER, as_written, listen
+from controlplane.commands._shared import open_records
 
 ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}
 
@@ -24,7 +25,7 @@ def command(port: int, host: str, envs: bool, no_demo: bool, no_worker: bool) ->
       cloud-orchestrator serve --port 8000
     """
     listener = listen(host, port)
-    address = ANY_ADDRESS.get(host, f"[{host}]" if ":" in host else host)
+    address = ANY_ADDRESS.get(host, as_written(host))
     if host not in ANY_ADDRESS:
         os.environ["ALLOWED_HOSTS"] = ",".join(filter(None, (os.environ.get("ALLOWED_HOSTS"), address)))
     if envs:
@@ -32,9 +33,7 @@ def command(port: int, host: str, envs: bool, no_demo: bool, no_worker: bool) ->
 
     import uvicorn
 
-    from controlplane.config.startup import open_database
-
-    open_database()
+    open_records()
     from controlplane.config.asgi import application
     from controlplane.models import Run
     from dashboard.accounts import first_account, login_path
@@ -51,13 +50,6 @@ def command(port: int, host: str, envs: bool, no_demo: bool, no_worker: bool) ->
         click.echo(f"Log in once with {origin}{login_path(account)}")
     else:  # a deployment's output goes to a log, which is no place for a credential
         click.echo("For a login link, run: cloud-orchestrator token --link")
-    config = uvicorn.Config(
-        application,
-        log_config=None,
-        access_log=False,
-        lifespan="off",
-        ws_max_size=2**20,
-        timeout_graceful_shutdown=3,
-    )
+    config = uvicorn.Config(application, ws_max_size=2**20, **QUIET_SERVER)
     with supervised(with_worker=not no_worker):
         uvicorn.Server(config).run([listener])

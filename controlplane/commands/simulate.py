@@ -3,21 +3,16 @@ from typing import TYPE_CHECKING, Any, get_args
 import click
 import msgspec
 
-from controlplane.commands._shared import (
-    build,
-    json_option,
-    options_of,
-    print_json,
-    progress_bar,
-    run_in_foreground,
-)
+from controlplane.commands._options import build, json_option, options_of
+from controlplane.commands._shared import open_records, print_json, progress_bar, run_in_foreground
 from controlplane.contracts.durations import format_duration
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.options.simulate import Bundled, Options
 from controlplane.contracts.ownership import CHARTERS
+from controlplane.contracts.texts import percent
 
 if TYPE_CHECKING:
-    from controlplane.contracts.simulation import SimulationResult
+    from controlplane.contracts.simulation import Outcomes, SimulationResult
     from controlplane.models import Run
 
 SHOWN_INCIDENTS = 10
@@ -65,12 +60,11 @@ def command(source: str | None, show: bool, resume: int | None, as_json: bool, *
 
 
 def _resume(run_id: int) -> "Run":
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from controlplane.models import Run
     from controlplane.records import runs
-    from workers.job import perform
+    from workers.job import finish_here
 
     runs.recover_abandoned()
     same = Run.objects.filter(pk=run_id, kind="simulate", imported=False)
@@ -81,41 +75,34 @@ def _resume(run_id: int) -> "Run":
             f"run {run_id} is {known.state}, not stopped" if known else f"no simulation is run {run_id}"
         )
     with progress_bar() as show:
-        run = perform(run_id, show)
-    if run is None or run.state != Run.State.FINISHED:
-        raise InputError(run.error if run and run.error else "the run was cancelled")
-    return run
+        return finish_here(run_id, show)
 
 
 def _print(result: "SimulationResult") -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
+    from controlplane.adapters.terminal import print_notes, print_table, say
 
-    def table(first: str, *others: str) -> Table:
-        return Table(first, *(Column(name, justify="right") for name in others), box=None, pad_edge=False)
-
-    def share(value: float | None) -> str:
-        return "-" if value is None else f"{value:.3%}"
-
-    console, totals = Console(markup=False, highlight=False, emoji=False), result.totals
-    inputs = "synthetic" if result.synthetic else "recorded"
+    totals, inputs = result.totals, "synthetic" if result.synthetic else "recorded"
     length = format_duration(result.end - result.start)
-    console.print(f"{result.scenario}: {length} of {inputs} work under {result.policy}, seed {result.seed}.")
-    console.print("Every figure is modelled, not measured.\n")
-    roles = table("Role", "Proposed", "Selected")
-    for role, count in result.roles.items():
-        title = f"{role} {CHARTERS[role].title}{' (stand-in)' if count.baseline else ''}"
-        roles.add_row(title, str(count.proposed), str(count.selected))
-    tenants = table("Tenant", "Requests", "Good", "Batch jobs", "On time", "Rejected")
-    for name, one in [*result.tenants.items(), ("All tenants", totals)]:
-        batch = str(one.batch_offered), share(one.on_time_share), str(one.batch_rejected)
-        tenants.add_row(name, f"{one.offered:,.0f}", share(one.good_share), *batch)
-    console.print(roles, "", tenants, "")
-    console.print(
-        f"Core-hours: {totals.envelope_core_hours:,.1f} held, {totals.allocated_core_hours:,.1f} allocated, "
-        f"{totals.used_core_hours:,.1f} used. The provider's cost is {totals.provider_cost:,.2f}."
-    )
+    say(f"{result.scenario}: {length} of {inputs} work under {result.policy}, seed {result.seed}.")
+    say("Every figure is modelled, not measured.")
+    roles = [
+        (f"{role} {CHARTERS[role].title}{' (stand-in)' * one.baseline}", str(one.proposed), str(one.selected))
+        for role, one in result.roles.items()
+    ]
+    print_table(("Role", "Proposed", "Selected"), roles, names=1)
+    tenants = [_tenant_row(*pair) for pair in (*result.tenants.items(), ("All tenants", totals))]
+    print_table(("Tenant", "Requests", "Good", "Batch jobs", "On time", "Rejected"), tenants, names=1)
     still_open = [one for one in result.incidents if one.end is None]
-    console.print(f"Incidents: {len(result.incidents)}, of which {len(still_open)} still open.")
-    for incident in still_open[:SHOWN_INCIDENTS]:
-        console.print(f"  {incident.subject}: {incident.reason}")
+    say(
+        f"Core-hours: {totals.envelope_core_hours:,.1f} held, {totals.allocated_core_hours:,.1f} allocated, "
+        f"{totals.used_core_hours:,.1f} used. The provider's cost is {totals.provider_cost:,.2f}.",
+        f"Incidents: {len(result.incidents)}, of which {len(still_open)} still open.",
+    )
+    print_notes(f"{incident.subject}: {incident.reason}" for incident in still_open[:SHOWN_INCIDENTS])
+
+
+def _tenant_row(name: str, one: "Outcomes") -> tuple[str, ...]:
+    good, on_time = (
+        "-" if share is None else percent(share) for share in (one.good_share, one.on_time_share)
+    )
+    return name, f"{one.offered:,.0f}", good, str(one.batch_offered), on_time, str(one.batch_rejected)

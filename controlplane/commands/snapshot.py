@@ -2,8 +2,10 @@ from pathlib import Path
 
 import click
 
-from controlplane.commands._shared import json_option, print_json
+from controlplane.commands._options import FILE, NEW_FILE, json_option
+from controlplane.commands._shared import open_records, print_json
 from controlplane.contracts.errors import InputError
+from controlplane.records.files import whole_file
 
 
 @click.group()
@@ -19,7 +21,7 @@ def command() -> None:
 
 @command.command("export")
 @click.argument("ids", metavar="[RUN]...", nargs=-1, type=click.IntRange(1, 2**53))
-@click.option("--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help="Default: by run id.")
+@click.option("--output", "-o", type=NEW_FILE, help="Default: by run id.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @json_option
 def export(ids: tuple[int, ...], output: Path | None, force: bool, as_json: bool) -> None:
@@ -29,9 +31,8 @@ def export(ids: tuple[int, ...], output: Path | None, force: bool, as_json: bool
     Example:
       cloud-orchestrator snapshot export 3 --output week.snapshot.gz
     """
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from controlplane.models import Run
     from controlplane.records.snapshots import SUFFIX, export_snapshot
 
@@ -44,16 +45,8 @@ def export(ids: tuple[int, ...], output: Path | None, force: bool, as_json: bool
     output = output or Path(f"run-{'-'.join(map(str, ids))}{SUFFIX}")
     if output.exists() and not force:
         raise InputError(f"{output} exists; --force replaces it")
-    partial = output.with_name(f".{output.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            export_snapshot([runs[pk] for pk in ids], file)
-        partial.replace(output)
-    except OSError as error:
-        raise InputError(f"cannot write {output}: {error.strerror}") from error
-    finally:
-        if partial.exists():
-            partial.unlink()
+    with whole_file(output) as partial, partial.open("wb") as file:
+        export_snapshot([runs[pk] for pk in ids], file)
     if as_json:
         print_json({"file": str(output), "runs": ids, "bytes": output.stat().st_size})
     else:
@@ -61,7 +54,7 @@ def export(ids: tuple[int, ...], output: Path | None, force: bool, as_json: bool
 
 
 @command.command("import")
-@click.argument("path", metavar="FILE", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("path", metavar="FILE", type=FILE)
 @json_option
 def load(path: Path, as_json: bool) -> None:
     """Load a snapshot as new, read-only runs.
@@ -70,9 +63,8 @@ def load(path: Path, as_json: bool) -> None:
     Example:
       cloud-orchestrator snapshot import week.snapshot.gz
     """
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from controlplane.records.snapshots import import_snapshot
 
     with path.open("rb") as file:

@@ -1,5 +1,6 @@
 import click
 
+from controlplane.commands._shared import open_records
 from controlplane.contracts.errors import InputError
 
 
@@ -20,9 +21,8 @@ def command(name: str | None, role: str | None, rotate: bool, link: bool) -> Non
       curl -H "Authorization: Token $(cloud-orchestrator token)" http://127.0.0.1:18765/api/v1/runs/
       cloud-orchestrator token --user prometheus --role viewer
     """
-    from controlplane.config.startup import open_database
 
-    open_database()
+    open_records()
     from rest_framework.authtoken.models import Token
 
     from dashboard import accounts

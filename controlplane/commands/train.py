@@ -4,12 +4,11 @@ from typing import Any
 import click
 import msgspec
 
-from controlplane.commands._shared import build, json_option, options_of, print_json, run_in_foreground
+from controlplane.commands._options import FILE, build, json_option, options_of
+from controlplane.commands._shared import open_records, print_json, run_in_foreground, trace_from
 from controlplane.contracts.hints import TraceHints
 from controlplane.contracts.options.train import Options
 from controlplane.contracts.training import TrainingResult
-
-FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
@@ -28,15 +27,12 @@ def command(path: Path | None, test_on: Path | None, as_json: bool, **values: An
       cloud-orchestrator train june.csv --algorithm dqn --steps 50000
       cloud-orchestrator replay july.csv --policy dqn --policy coordinated --policy hpa
     """
-    options, hints = build(Options, values), build(TraceHints, values)
-
-    from controlplane.adapters.traces import read_trace
-    from controlplane.config.startup import open_database
+    options = build(Options, values)
 
     traces = {
-        field: read_trace(one, hints) for field, one in (("trace", path), ("test_trace", test_on)) if one
+        field: trace_from(one, values) for field, one in (("trace", path), ("test_trace", test_on)) if one
     }
-    open_database()
+    open_records()
     from django.utils import timezone
 
     from controlplane.models import Artifact

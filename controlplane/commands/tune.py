@@ -4,21 +4,21 @@ from typing import Any
 import click
 import msgspec
 
+from controlplane.commands._options import FILE, build, json_option, options_of
 from controlplane.commands._shared import (
-    build,
-    json_option,
-    options_of,
+    open_records,
     print_json,
-    progress_bar,
     run_in_foreground,
+    trace_from,
 )
 from controlplane.contracts.hints import TraceHints
 from controlplane.contracts.options.tune import Options
-from controlplane.contracts.search import Study
+from controlplane.contracts.search import Score, Study
+from controlplane.contracts.texts import percent
 
 
 @click.command()
-@click.argument("path", metavar="TRACE", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.argument("path", metavar="TRACE", type=FILE)
 @options_of(Options, without=("trace", "policy", "hpa_target", "pod_hour_price"))
 @options_of(TraceHints)
 @json_option
@@ -36,14 +36,11 @@ def command(path: Path, as_json: bool, **values: Any) -> None:
     """
     options = build(Options, values | {"trace": 0})
 
-    from controlplane.adapters.traces import read_trace
-    from controlplane.config.startup import open_database
     from evaluation.search.objective import split
 
-    with progress_bar() as show:
-        trace = read_trace(path, build(TraceHints, values), progress=lambda share: show(share, "Reading"))
+    trace = trace_from(path, values)
     split(trace, options)  # bad input ends here, before anything is saved
-    open_database()
+    open_records()
     from controlplane.records.artifacts import save_trace
 
     run = run_in_foreground(
@@ -61,28 +58,26 @@ def command(path: Path, as_json: bool, **values: Any) -> None:
 
 
 def _print(study: Study) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
+    from controlplane.adapters.terminal import print_table
 
     winner = study.trials[study.winner or 0]
-    table = Table("Period", "Settings", "Score", "Served", "Idle pods", "Changes a day", box=box.SIMPLE_HEAD)
-    for period, settings, score in (
+    scores = (
         ("validation", "default", study.trials[0].score),
         ("validation", f"trial {winner.number}", winner.score),
         ("test", "default", study.default_test),
         ("test", f"trial {winner.number}", study.winner_test),
-    ):
-        if score:
-            figures = (
-                f"{score.value:.3f} {score.served_share:.3%} {score.idle_pods:.2f} {score.changes_a_day:.0f}"
-            )
-            table.add_row(period, settings, *figures.split())
+    )
+    rows = [(period, settings, *_figures(score)) for period, settings, score in scores if score]
     resumed = f", {study.reused} of them finished earlier" if study.reused else ""
     click.echo(f"{len(study.trials)} trials{resumed}. All figures are modelled. Lower scores are better.")
     click.echo(f"Score: {study.objective}")
-    Console().print(table)
+    print_table(("Period", "Settings", "Score", "Served", "Idle pods", "Changes a day"), rows, names=2)
     click.echo("Winner: " + ", ".join(f"{name} {value:.3g}" for name, value in winner.settings.items()))
     click.echo(study.verdict)
     if study.earlier_winners:
         click.echo(f"This test period has judged {study.earlier_winners} other winners, so trust it less.")
+
+
+def _figures(score: Score) -> tuple[str, ...]:
+    served = percent(score.served_share)
+    return f"{score.value:.3f}", served, f"{score.idle_pods:.2f}", f"{score.changes_a_day:.0f}"

@@ -1,5 +1,7 @@
 import click
 
+from controlplane.commands._shared import open_records
+
 
 @click.command()
 @click.option(
@@ -28,9 +30,7 @@ def command(queues: tuple[str, ...], concurrency: int, check: bool, embedded: bo
             raise click.ClickException("no worker on this machine has been active in the last minute")
         return
 
-    from controlplane.config.startup import open_database
-
-    open_database()
+    open_records()
     from workers.app import QUEUES
     from workers.process import work
 

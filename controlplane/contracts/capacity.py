@@ -2,7 +2,7 @@
 
 import math
 
-from controlplane.contracts.entities import Constraints, Dag, Node, Service, Task, TaskState, Tenant
+from controlplane.contracts.entities import Constraints, Node, Service, Tenant
 from controlplane.contracts.snapshot import Snapshot
 
 SLACK = 1e-6  # sums of fractional cores are not exact
@@ -56,9 +56,3 @@ def misfit(node: Node, cpu: float, memory: float, rules: Constraints, service: s
     if rules.one_per_node and service and any(other.service == service for other in node.residents):
         return "already runs a pod of this service"
     return None
-
-
-def ready_tasks(dag: Dag) -> list[Task]:
-    """Waiting tasks whose dependencies are all done."""
-    done = {task.name for task in dag.tasks if task.state is TaskState.DONE}
-    return [task for task in dag.tasks if task.state is TaskState.WAITING and done.issuperset(task.after)]

@@ -11,6 +11,8 @@ from msgspec import Struct
 # A measurement older than this is as good as missing.
 MAX_METRIC_AGE = 180.0
 OOM_FRESH_FOR = 600.0  # twice the longest pause between a crashing pod's restarts
+FULL_POD = 0.8  # of its CPU request, where no latency says when a pod is full
+USUAL_MAX_REPLICAS, MOST_REPLICAS = 400, 100_000
 
 
 class Kind(StrEnum):
@@ -98,7 +100,7 @@ class Service(Entity, frozen=True, kw_only=True):
     ready: int
     unschedulable: int = 0
     min_replicas: int = 1
-    max_replicas: int = 400
+    max_replicas: int = USUAL_MAX_REPLICAS
     slo: float = 0.999  # the share of requests to serve
     latency_slo: float | None = None
     startup: float = 60.0

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from controlplane.contracts.options import RunOptions
+from controlplane.contracts.ownership import RoleName
 
 MAX_SEEDS = 1000
 OutcomeName = Literal[
@@ -20,7 +21,6 @@ OutcomeName = Literal[
     "cost",
     "energy_kwh",
 ]
-RoleName = Literal["A", "B", "C", "D", "E", "F", "G", "H"]
 SeedCount = Annotated[
     int, Meta(ge=1, le=MAX_SEEDS, description="How many pairs of runs, each with its own seed.")
 ]

@@ -4,14 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from controlplane.contracts import actions
-from controlplane.contracts.capacity import (
-    SLACK,
-    affordable_replicas,
-    cpu_room,
-    fewest_replicas,
-    misfit,
-    ready_tasks,
-)
+from controlplane.contracts.capacity import SLACK, affordable_replicas, cpu_room, fewest_replicas, misfit
+from controlplane.contracts.dags import ready_tasks, running_tasks
 from controlplane.contracts.durations import format_duration
 from controlplane.contracts.entities import (
     Dag,
@@ -20,7 +14,6 @@ from controlplane.contracts.entities import (
     Request,
     RequestState,
     Service,
-    TaskState,
     WaitingPod,
 )
 from controlplane.contracts.guards import HEALTHY_OBSERVATIONS, RESTART_LIMIT, Guards
@@ -59,6 +52,23 @@ def may_evict(service: Service, pod: Replica) -> Refusal | None:
 def may_add_memory(service: Service, now: float, guards: Guards) -> Refusal | None:
     """A rollout whose pods run out of memory never finishes, so the cure must not wait for it."""
     return (_cooling if service.short_of_memory(now) else may_disrupt)(service, now, guards)
+
+
+def already_decided(action: actions.Action, request: Request) -> Refusal | None:
+    requeued = isinstance(action, actions.Queue) and request.state is RequestState.QUEUED
+    if requeued or request.state is RequestState.ADMITTED:
+        return Refusal("stale", f"{request.name} is already {request.state}.")
+    return None
+
+
+def may_dispatch(dag: Dag, name: str) -> Refusal | None:
+    if not dag.accepted:
+        return Refusal("dependency", f"{dag.name} has not been accepted.")
+    if all(task.name != name for task in ready_tasks(dag)):
+        return Refusal("dependency", f"Task {name} is not waiting with its dependencies done.")
+    if running_tasks(dag) >= dag.concurrency:
+        return Refusal("concurrency", f"{dag.name} already runs {dag.concurrency} tasks.")
+    return None
 
 
 def _cooling(service: Service, now: float, guards: Guards) -> Refusal | None:
@@ -169,21 +179,16 @@ def _set_envelope(
 def _decide_request(
     action: actions.Action, request: Request, snapshot: Snapshot, guards: Guards
 ) -> Refusal | None:
-    requeued = isinstance(action, actions.Queue) and request.state is RequestState.QUEUED
-    if requeued or request.state is RequestState.ADMITTED:
-        return Refusal("stale", f"{request.name} is already {request.state}.")
+    if refusal := already_decided(action, request):
+        return refusal
     return _room(snapshot, request.tenant, request.cpu) if isinstance(action, actions.Admit) else None
 
 
 def _mark_runnable(
     action: actions.MarkRunnable, dag: Dag, snapshot: Snapshot, guards: Guards
 ) -> Refusal | None:
-    if not dag.accepted:
-        return Refusal("dependency", f"{dag.name} has not been accepted.")
-    if all(task.name != action.task for task in ready_tasks(dag)):
-        return Refusal("dependency", f"Task {action.task} is not waiting with its dependencies done.")
-    if sum(task.state is TaskState.RUNNABLE for task in dag.tasks) >= dag.concurrency:
-        return Refusal("concurrency", f"{dag.name} already runs {dag.concurrency} tasks.")
+    if refusal := may_dispatch(dag, action.task):
+        return refusal
     if dag.expired(snapshot.at):
         return Refusal("deadline", f"{dag.name} is past its deadline or its greatest age.")
     return None

@@ -1,12 +1,9 @@
 """The messages of the gateway protocol, which `docs/gateway.md` describes, and what a server stands on."""
 
-from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from enum import StrEnum
-from graphlib import CycleError, TopologicalSorter
 from hashlib import sha256
 from typing import Annotated, Any, Protocol
-from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, Struct
@@ -19,11 +16,9 @@ from controlplane.contracts.entities import (
     Kind,
     Node,
     Request,
-    Task,
     Tenant,
     WaitingPod,
 )
-from controlplane.contracts.errors import InputError
 
 PREFIX = "/v1"
 LASTING_REFUSAL = 30.0
@@ -121,35 +116,3 @@ class Backing(Protocol):
 
     def settle(self, key: str, plan: dict[str, Any], fence: bool) -> Result:
         """What became of an open write. With `fence`, first make sure that it can no longer land."""
-
-
-def check_url(url: str) -> None:
-    """A run's options are stored, so a secret in the address is refused, and never echoed."""
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        usable = False
-    if not usable or not url.isprintable() or " " in url:
-        raise InputError("the gateway's address must look like http://127.0.0.1:18766")
-    if "@" in url or parts.query or parts.fragment:
-        raise InputError(
-            "the gateway's address takes no credentials or query; put its token in GATEWAY_TOKEN"
-        )
-
-
-def broken_dependency(tasks: Iterable[Task]) -> str | None:
-    """Why these tasks are not a DAG."""
-    after: dict[str, tuple[str, ...]] = {}
-    for task in tasks:
-        if task.name in after:
-            return f"two tasks are called {task.name}"
-        after[task.name] = task.after
-    for name, needed in after.items():
-        if missing := [other for other in needed if other not in after]:
-            return f"task {name} comes after {missing[0]}, which does not exist"
-    try:
-        TopologicalSorter(after).prepare()
-    except CycleError as error:
-        return f"tasks wait for each other: {', '.join(error.args[1][1:])}"
-    return None

@@ -1,19 +1,18 @@
 """The settings of a replay whose traffic may come from Prometheus."""
 
-import re
 from datetime import UTC, datetime
 from typing import Annotated
 
 from msgspec import Meta
 
+from controlplane.contracts.addresses import check_prometheus
 from controlplane.contracts.durations import DAY, HOUR, MINUTE, parse_duration
-from controlplane.contracts.errors import InputError
+from controlplane.contracts.errors import InputError, insist
 from controlplane.contracts.replay import ReplaySettings
 
 MEASURED = "auto"
 USUAL_STARTUP = "60s"
 MAX_POINTS = 600_000
-KUBERNETES_NAME = r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?"
 
 
 class HistorySettings(ReplaySettings, frozen=True, kw_only=True):
@@ -39,17 +38,16 @@ class HistorySettings(ReplaySettings, frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         self.resolved()
         since, step = parse_duration(self.since, "since"), parse_duration(self.step, "step")
-        for holds, problem in (
+        insist(
             (10 * MINUTE <= since <= 400 * DAY, "since must be from 10m to 400d"),
             (1 <= step <= min(HOUR, since / 10), "step must be from 1s to 1h, and a tenth of since at most"),
             (step % 1 == 0, "step must be a whole number of seconds"),
             (since <= MAX_POINTS * step, f"since may be {MAX_POINTS:,} steps at most; give a longer step"),
             (len(self.query or "") <= 20_000, "query may have 20,000 characters at most"),
             (self.prometheus or not (self.query or self.until), "query and until need prometheus"),
-            ("@" not in (self.prometheus or ""), "prometheus must not hold a password: options are stored"),
-        ):
-            if not holds:
-                raise InputError(problem)
+        )
+        if self.prometheus:
+            check_prometheus(self.prometheus)
         self.end(now=0)
 
     @property
@@ -73,7 +71,3 @@ class HistorySettings(ReplaySettings, frozen=True, kw_only=True):
         if self.pod_rps is None:
             values["pod_rps"] = pod_rps
         return ReplaySettings(**values)
-
-
-def is_name(text: str) -> bool:
-    return re.fullmatch(KUBERNETES_NAME, text) is not None

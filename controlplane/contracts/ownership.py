@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 from controlplane.contracts import actions
 
@@ -15,6 +16,9 @@ class Role(StrEnum):
     INTERFERENCE = "F"
     DIAGNOSIS = "G"
     WORKFLOW = "H"
+
+
+RoleName = Literal["A", "B", "C", "D", "E", "F", "G", "H"]  # as options and reports hold them
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,13 @@ from typing import Annotated, Literal
 from msgspec import Meta
 
 from controlplane.contracts.durations import HOUR, parse_duration
-from controlplane.contracts.errors import InputError
+from controlplane.contracts.entities import MOST_REPLICAS
+from controlplane.contracts.errors import InputError, insist
 from controlplane.contracts.options import RunOptions
 
-POLICIES = ("coordinated", "hpa", "hpa-tuned", "fixed")
-MOST_REPLICAS = 100_000
+RIVALS = ("hpa", "hpa-tuned", "fixed")
+POLICIES = ("coordinated", *RIVALS)
+ACTUAL = "actual"  # what really ran, where a trace knows it
 
 
 class ReplaySettings(RunOptions, frozen=True, kw_only=True):
@@ -48,7 +50,7 @@ class ReplaySettings(RunOptions, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         most = MOST_REPLICAS if self.max_replicas is None else self.max_replicas
-        for holds, problem in (
+        insist(
             (self.pod_rps is None or 1e-9 <= self.pod_rps < math.inf, "pod-rps must be a number above 0"),
             (
                 50 <= self.slo < 100,
@@ -62,9 +64,7 @@ class ReplaySettings(RunOptions, frozen=True, kw_only=True):
             (len(self.policy) <= 20, "a replay compares 20 policies at most"),
             (parse_duration(self.startup, "startup") <= HOUR, "startup must be 1h at most"),
             (parse_duration(self.metric_lag, "metric-lag") <= 150, "metric-lag must be 150s at most"),
-        ):
-            if not holds:
-                raise InputError(problem)
+        )
         if self.warmup is not None:
             parse_duration(self.warmup, "warmup")
 
@@ -76,3 +76,8 @@ class ReplaySettings(RunOptions, frozen=True, kw_only=True):
     @property
     def source(self) -> str:
         return "replay"
+
+
+def check_not_built_in(name: str) -> None:
+    if name.lower() in (*POLICIES, ACTUAL):
+        raise InputError(f"{name!r} is a built-in policy's name")

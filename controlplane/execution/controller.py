@@ -27,7 +27,6 @@ from controlplane.policy.referee import Candidate, Ranker, Referee
 from controlplane.policy.situation import Situation, Specialist
 from controlplane.prediction.predictor import Predictor
 
-ASKING_ORDER = "FGABCDEH"  # advice reaches its recipient within the same cycle
 MAX_CYCLES_A_TICK = 5000
 
 
@@ -51,7 +50,7 @@ class Controller:
         new_id: Callable[[], str] = random_id,
     ) -> None:
         self.backend = backend
-        self.specialists = {one.role: one for one in sorted(specialists, key=_asking_order)}
+        self.specialists = {one.role: one for one in specialists}  # asked in this order
         self.predictor = predictor or Predictor()
         self.guards = Guards(may_write=may_write)
         self.journal = Journal(store or MemoryStore(), backend)
@@ -98,7 +97,8 @@ class Controller:
         self._consult_roles()
         winner = self._last_winner = self._arbitrate()
         if winner is None:
-            self._record(snapshot, *why_quiet(self.situation, self.board))
+            code, reason = why_quiet(self.situation, self.board)
+            self._publish(Cycle(snapshot.at, snapshot.revision, snapshot.digest, code, reason, []))
             return False
         self.board.award(winner)
         proposal = winner.proposal
@@ -141,9 +141,6 @@ class Controller:
             board.ask(self.specialists[best.proposal.owner], best.subject, situation)
         return best
 
-    def _record(self, snapshot: Snapshot, code: str, reason: str) -> None:
-        self._publish(Cycle(snapshot.at, snapshot.revision, snapshot.digest, code, reason, []))
-
     def _publish(self, cycle: Cycle) -> None:
         cycle.verdicts = self.board.take_news()
         for verdict in cycle.verdicts:
@@ -151,7 +148,3 @@ class Controller:
             self.selected[verdict.opinion.owner] += verdict.outcome is Outcome.SELECTED
         for recorder in self.recorders:
             recorder.cycle(cycle)
-
-
-def _asking_order(specialist: Specialist) -> int:
-    return ASKING_ORDER.index(specialist.role)

@@ -25,7 +25,7 @@ def why_quiet(situation: Situation, board: Board) -> tuple[str, str]:
         (service,) = snapshot.services.values()
         if holds := board.holds.get((Role.SIZING, service.name)):
             return "steady" if service.measured(snapshot.at) else "no-data", holds[0].reason
-    if stuck := [hold for holds in board.holds.values() for hold in holds if hold.incident]:
+    if stuck := [hold for *_, hold in board.incidents()]:
         return "incident", f"No role can act on an open incident{_more(len(stuck))}: {stuck[0].reason}"
     return "steady", "No role has anything to change."
 

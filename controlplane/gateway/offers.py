@@ -5,9 +5,10 @@ from typing import Any
 
 import msgspec
 
+from controlplane.contracts.dags import broken_dependency
 from controlplane.contracts.entities import Dag, Entity, Kind, Request, Tenant
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.gateway import ENTITIES, broken_dependency
+from controlplane.contracts.gateway import ENTITIES
 from controlplane.gateway.models import MAX_NAME
 
 _ARRIVAL = {Kind.REQUEST: "offered_at", Kind.DAG: "offered_at", Kind.POD: "since"}

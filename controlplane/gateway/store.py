@@ -11,6 +11,7 @@ from django.db.models import F
 from msgspec.structs import replace
 
 from controlplane.contracts.actions import Admit, MarkRunnable, Place, Queue, Reject, SetEnvelope
+from controlplane.contracts.dags import with_task
 from controlplane.contracts.entities import Dag, Entity, Kind, Request, RequestState, TaskState, WaitingPod
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.gateway import LASTING_REFUSAL, GatewayAction, Listing, Resource, Result, State
@@ -86,7 +87,7 @@ class Store:
             case MarkRunnable(task=task), Dag() as dag:
                 if self.read(Kind.REQUEST, f"{dag.name}:{task}"):
                     return Result(State.REFUSED, f"The name {dag.name}:{task} is taken.", LASTING_REFUSAL)
-                _save(_with_task(dag, task, TaskState.RUNNABLE), operation=key)
+                _save(with_task(dag, task, TaskState.RUNNABLE), operation=key)
                 _save(_request_for(dag, task))
             case Place(node=node), _:
                 _save(entity, operation=key, node=node)
@@ -103,13 +104,7 @@ class Store:
         if resource and isinstance(dag := resource.read(), Dag):
             name = request.name.removeprefix(f"{dag.name}:")
             if any(task.name == name and task.state is TaskState.RUNNABLE for task in dag.tasks):
-                _save(_with_task(dag, name, state), operation=resource.operation)
-
-
-def _with_task(dag: Dag, name: str, state: TaskState) -> Dag:
-    return replace(
-        dag, tasks=tuple(replace(one, state=state) if one.name == name else one for one in dag.tasks)
-    )
+                _save(with_task(dag, name, state), operation=resource.operation)
 
 
 def _request_for(dag: Dag, name: str) -> Request:

@@ -6,9 +6,10 @@ that transaction, so there the record is committed first, as open, and the objec
 
 import msgspec
 
-from controlplane.contracts.actions import MarkRunnable, Queue, SetEnvelope
-from controlplane.contracts.capacity import SLACK, ready_tasks
-from controlplane.contracts.entities import Dag, Entity, Envelope, Mode, Request, RequestState, TaskState
+from controlplane.contracts.actions import MarkRunnable, SetEnvelope
+from controlplane.contracts.capacity import SLACK
+from controlplane.contracts.entities import Dag, Entity, Envelope, Mode, Request
+from controlplane.contracts.feasibility import already_decided, may_dispatch
 from controlplane.contracts.gateway import (
     LASTING_REFUSAL,
     Backing,
@@ -96,6 +97,7 @@ def _objection(change: GatewayAction, resource: Resource) -> str | None:
 
 def _out_of_bounds(change: GatewayAction, entity: Entity) -> str | None:
     """The gateway holds the rights, so it keeps the owner's limits itself, whatever a controller asks."""
+    refusal = None
     match change, entity:
         case SetEnvelope(cpu=cpu), Envelope() as envelope:
             least = min(envelope.cpu, max(0.0, envelope.min_cpu, envelope.committed_cpu))
@@ -103,11 +105,7 @@ def _out_of_bounds(change: GatewayAction, entity: Entity) -> str | None:
             if not least - SLACK <= cpu <= most + SLACK:
                 return f"Envelope {envelope.name} must stay between {least:g} and {most:g} cores."
         case MarkRunnable(task=name), Dag() as dag:
-            if not dag.accepted or all(task.name != name for task in ready_tasks(dag)):
-                return f"Task {name} is not waiting in an accepted DAG with its dependencies done."
-            if sum(task.state is TaskState.RUNNABLE for task in dag.tasks) >= dag.concurrency:
-                return f"{dag.name} already runs {dag.concurrency} tasks."
-        case _, Request(state=state):
-            if state is RequestState.ADMITTED or (state is RequestState.QUEUED and isinstance(change, Queue)):
-                return f"{entity.name} is already {state}."
-    return None
+            refusal = may_dispatch(dag, name)
+        case _, Request() as request:
+            refusal = already_decided(change, request)
+    return refusal.reason if refusal else None

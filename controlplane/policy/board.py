@@ -3,7 +3,7 @@
 The board also decides what is news. A refusal or advice that repeats at each tick is recorded once.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from msgspec.structs import replace
 
@@ -66,6 +66,13 @@ class Board:
         """Proposals that were refused or are only advice, and that their roles still make."""
         verdicts = (verdict for seat in self.set_aside.values() for verdict in seat.values())
         return [verdict for verdict in verdicts if isinstance(verdict.opinion, Proposal)]
+
+    def incidents(self) -> Iterator[tuple[Role, str, str, Hold]]:
+        """Each with its role, its service or other subject, and its name. Pods of one service repeat it."""
+        for (role, subject), holds in self.holds.items():
+            for hold in holds:
+                if hold.incident:
+                    yield role, hold.service or subject, hold.incident, hold
 
     def _hear(
         self,

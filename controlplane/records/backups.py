@@ -5,7 +5,6 @@ import sqlite3
 import subprocess
 from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from django.db import connection
 from django.db.models.functions import Now
@@ -13,6 +12,7 @@ from django.db.models.functions import Now
 from controlplane.config.startup import open_database
 from controlplane.contracts.errors import InputError
 from controlplane.models import Artifact, EvaluationRecord, JournalEntry, Run
+from controlplane.records.files import whole_file
 from controlplane.records.pauses import pause_writes
 
 _CONNECTION = {"HOST": "PGHOST", "PORT": "PGPORT", "USER": "PGUSER", "PASSWORD": "PGPASSWORD"}
@@ -21,17 +21,12 @@ _CONNECTION = {"HOST": "PGHOST", "PORT": "PGPORT", "USER": "PGUSER", "PASSWORD":
 def back_up(path: Path) -> None:
     if path.exists():
         raise InputError(f"{path} exists already; choose another name")
-    try:
-        with TemporaryDirectory(dir=path.parent) as folder:  # a backup appears whole, or not at all
-            partial = Path(folder, "backup")
-            partial.touch(mode=0o600)  # it holds API tokens
-            if connection.vendor == "sqlite":
-                connection.cursor().execute("VACUUM INTO %s", [str(partial)])
-            else:
-                _postgres("pg_dump", "--format=custom", f"--file={partial}")
-            partial.rename(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    with whole_file(path) as partial:
+        partial.touch(mode=0o600)  # it holds API tokens
+        if connection.vendor == "sqlite":
+            connection.cursor().execute("VACUUM INTO %s", [str(partial)])
+        else:
+            _postgres("pg_dump", "--format=custom", f"--file={partial}")
 
 
 def restore(path: Path, by: str) -> None:

@@ -1,7 +1,6 @@
 """The states of a run. Each move is one conditional UPDATE, so two workers can never both win it."""
 
 import os
-import re
 import socket
 from typing import Any
 from uuid import uuid4
@@ -10,13 +9,11 @@ import msgspec
 from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
-from controlplane.contracts.errors import InputError
 from controlplane.contracts.options import RunOptions, kinds
 from controlplane.models import Run
 from controlplane.records.times import from_now
 from controlplane.records.wakeups import announce
 
-_PASSWORD_IN_URL = re.compile(rb"://[^/\s\"]*@")
 LEASE = 20.0
 MAX_ATTEMPTS = 5  # for a job that keeps killing its worker; a live loop is resumed without end
 
@@ -31,10 +28,6 @@ def new_holder() -> str:
 
 def create_run(options: RunOptions, name: str = "", by: str = "", **fields: Any) -> Run:
     fields.setdefault("source", options.source)
-    if _PASSWORD_IN_URL.search(msgspec.json.encode(options)):
-        raise InputError(
-            "an address must not hold a user name or password, because options are shown and exported"
-        )
     run = Run.objects.create(
         kind=options.kind,
         name=(name or options.label)[:300],

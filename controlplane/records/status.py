@@ -20,12 +20,7 @@ _STATUS_FIELDS = [
 
 def open_incidents(board: Board) -> dict[tuple[str, str], Hold]:
     """By service, or other subject, and the incident's name."""
-    return {
-        (hold.service or subject, hold.incident): hold
-        for (_, subject), holds in board.holds.items()
-        for hold in holds
-        if hold.incident
-    }
+    return {(subject, name): hold for _, subject, name, hold in board.incidents()}
 
 
 def advised_scales(board: Board) -> dict[str, Proposal]:

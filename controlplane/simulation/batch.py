@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from controlplane.contracts.dags import with_task
 from controlplane.contracts.entities import Dag, Kind, Mode, Request, RequestState, Task, TaskState
 from controlplane.contracts.simulation import Work
 from controlplane.simulation.cluster import Cluster
@@ -123,9 +124,7 @@ class Batch:
             work.status = status
 
     def _set_task(self, name: str, task: str, state: TaskState) -> None:
-        dag = self._state.dags[name]
-        tasks = tuple(replace(one, state=state) if one.name == task else one for one in dag.tasks)
-        self._state.dags[name] = replace(dag, tasks=tasks)
+        self._state.dags[name] = with_task(self._state.dags[name], task, state)
         self._cluster.touch(Kind.DAG, name)
 
     def _close(self, dag: Dag) -> None:

@@ -55,16 +55,14 @@ class IncidentLog:
 
     def update(self, board: Board, now: float) -> None:
         before, self._open = self._open, {}
-        for (role, subject), holds in board.holds.items():
-            for hold in holds:
-                about = hold.service or subject  # many pods of one service make one incident
-                if hold.incident and (key := (role, about, hold.incident)) not in self._open:
-                    if key not in before:
-                        before[key] = Incident(
-                            role=role, subject=about, incident=hold.incident, reason=hold.reason, start=now
-                        )
-                        self.incidents.append(before[key])
-                    self._open[key] = before.pop(key)
+        for role, subject, name, hold in board.incidents():
+            if (key := (role, subject, name)) not in self._open:
+                if key not in before:
+                    before[key] = Incident(
+                        role=role, subject=subject, incident=name, reason=hold.reason, start=now
+                    )
+                    self.incidents.append(before[key])
+                self._open[key] = before.pop(key)
         for incident in before.values():
             incident.end = now
 

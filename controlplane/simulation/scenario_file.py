@@ -45,9 +45,17 @@ def load_scenario(source: str) -> Scenario:
         raise InputError(f"{source}: {error}") from None
 
 
+def scenario_from(name: str, text: str = "") -> Scenario:
+    """A bundled one, or this YAML. A run's options never name a file, which a worker would then read."""
+    if text.strip():
+        return parse_scenario(text)
+    if name.lower() not in bundled_names():
+        raise InputError(f"there is no bundled scenario {name!r}; there are {', '.join(bundled_names())}")
+    return load_scenario(name)
+
+
 def scenario_for(options: Options) -> Scenario:
-    """A run's scenario. Options never name a file, so a server reads none on a user's word."""
-    scenario = parse_scenario(options.yaml) if options.yaml.strip() else load_scenario(options.scenario)
+    scenario = scenario_from(options.scenario, options.yaml)
     seed = scenario.seed if options.seed is None else options.seed
     duration = parse_duration(options.duration) if options.duration else scenario.duration
     return check(msgspec.structs.replace(scenario, seed=seed, duration=duration))

@@ -7,7 +7,7 @@ find no capacity wait in a bounded queue and are late. The rest of them fail.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from controlplane.contracts.entities import Usage
+from controlplane.contracts.entities import FULL_POD, Usage
 from controlplane.simulation.cluster import Cluster
 from controlplane.simulation.scenario import ServiceSpec
 from controlplane.simulation.state import Pod
@@ -30,7 +30,7 @@ class Served(NamedTuple):
 
 def full_pod(spec: ServiceSpec, cpu: float) -> tuple[float, float]:
     """The requests a second that a pod of this size can serve, and the cores that it then uses."""
-    wanted = spec.cpu_used or 0.8 * spec.cpu
+    wanted = spec.cpu_used or FULL_POD * spec.cpu
     return (spec.pod_rps, wanted) if cpu >= wanted else (spec.pod_rps * cpu / wanted, cpu)
 
 

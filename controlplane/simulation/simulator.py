@@ -18,7 +18,7 @@ from controlplane.contracts.trace import Trace
 from controlplane.simulation import deployments, view
 from controlplane.simulation.batch import Batch
 from controlplane.simulation.cluster import ENVELOPE, Cluster
-from controlplane.simulation.faults import Conditions, Fault
+from controlplane.simulation.faults import Conditions
 from controlplane.simulation.scenario import START, Scenario
 from controlplane.simulation.schedule import chance, offered_rates
 from controlplane.simulation.serving import Served, full_pod, serve
@@ -73,10 +73,6 @@ class Simulator:
         self._tend()
         self._touch_all()
         return served
-
-    def inject(self, fault: Fault) -> None:
-        """Add a fault to the schedule, from the next tick on."""
-        self.cluster.faults.append(fault)
 
     def observe(self) -> Snapshot:
         cluster = self.cluster

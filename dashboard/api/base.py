@@ -9,16 +9,17 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from controlplane.contracts.errors import InputError
+from dashboard.accounts import VIEWERS_ONLY_READ, may_act
 
 MAX_JSON_BYTES = 2 * 2**20
 
 
 class ViewersRead(permissions.IsAuthenticated):
-    message = "Viewers only read. This needs an operator."
+    message = VIEWERS_ONLY_READ
 
     def has_permission(self, request: Request, view: Any) -> bool:
-        acts = request.user.is_staff or request.user.is_superuser
-        return super().has_permission(request, view) and (acts or request.method in permissions.SAFE_METHODS)
+        allowed = request.method in permissions.SAFE_METHODS or may_act(request.user)
+        return super().has_permission(request, view) and allowed
 
 
 class JSONParser(parsers.BaseParser):

@@ -10,6 +10,7 @@ from controlplane.contracts.comparison import Comparison, Response, Spike
 from controlplane.contracts.ownership import CHARTERS
 from controlplane.contracts.savings import Savings
 from controlplane.contracts.simulation import SimulationResult
+from controlplane.contracts.texts import cautions
 from controlplane.models import EvaluationRecord, Run
 from dashboard import queries, wording
 from dashboard.charts.outcomes import frontier_chart
@@ -21,7 +22,6 @@ from evaluation.evaluator import reports
 from evaluation.evaluator.outcomes import OUTCOMES
 
 MOST_FAULTS, REACTION_WINDOW = 30, 900
-WARNINGS = ("Doubtful", "Partial", "Too coarse")  # how the readers' notes of that kind begin
 
 
 def summary_of(runs: Sequence[Run]) -> dict[str, Any]:
@@ -37,7 +37,7 @@ def summary_of(runs: Sequence[Run]) -> dict[str, Any]:
         rival = by_name.get("hpa-tuned") or by_name.get("hpa")
         context["rival"] = None if rival is context["ours"] else rival
         context["rival_name"] = rival and policy_name(rival.policy)
-        context["doubts"] = [note for note in replay.understood if note.startswith(WARNINGS)]
+        context["doubts"] = cautions(replay.understood)
         context["chart"] = frontier_chart(replay)
     return context
 

@@ -28,9 +28,7 @@ _HPA = re.compile(r"hpa(?::([1-9]\d?|100)%?)?", re.IGNORECASE)
 def code_digest(packages: tuple[str, ...]) -> str:
     root, digest = Path(controlplane.__file__).parent, hashlib.sha256()
     files = (path for package in packages for path in (root / package).rglob("*"))
-    for path in sorted(
-        path for path in files if path.suffix in (".py", ".npz")
-    ):  # shipped weights decide too
+    for path in sorted(path for path in files if path.suffix in (".py", ".npz")):  # weights decide too
         content = path.read_text("utf-8").encode() if path.suffix == ".py" else path.read_bytes()
         digest.update(b"%s\0%s\0" % (path.relative_to(root).as_posix().encode(), content))
     return digest.hexdigest()

@@ -7,7 +7,7 @@ from controlplane.contracts.durations import parse_duration
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.experiments import OutcomeName, Plan
 from controlplane.simulation.scenario import Scenario
-from controlplane.simulation.scenario_file import bundled_names, dump_scenario, load_scenario, parse_scenario
+from controlplane.simulation.scenario_file import dump_scenario
 from evaluation.evaluator.outcomes import OUTCOMES
 from evaluation.evaluator.registration import Played, Registration, Simulated
 from evaluation.experiments.controllers import SIMULATING, code_digest, freeze
@@ -17,15 +17,6 @@ from evaluation.ranking.promotion import find_ranker, promoted
 USUAL_GUARDS: dict[OutcomeName, float] = {"good_share": 0.0005, "on_time_share": 0.01}
 _PROVIDER: set[OutcomeName] = {"allocated_core_hours", "used_core_hours", "cost"}
 _OVER_TIME: set[OutcomeName] = {*_PROVIDER, "energy_kwh", "good_share"}
-
-
-def scenario_from(name: str, yaml: str = "") -> Scenario:
-    """A run's options never name a file, which a worker would then read for whoever asked."""
-    if yaml.strip():
-        return parse_scenario(yaml)
-    if name.lower() not in bundled_names():
-        raise InputError(f"there is no bundled scenario {name!r}; there are {', '.join(bundled_names())}")
-    return load_scenario(name)
 
 
 def outcomes_of(scenario: Scenario) -> set[OutcomeName]:

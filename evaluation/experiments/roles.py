@@ -1,18 +1,19 @@
 """Each role's contribution: the whole team against the same team with that role's safe stand-in."""
 
 from collections.abc import Mapping
+from typing import get_args
 
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.experiments import OutcomeName, Plan, RoleName
+from controlplane.contracts.experiments import OutcomeName, Plan
 from controlplane.contracts.options.assessment import Options
-from controlplane.contracts.ownership import Role
+from controlplane.contracts.ownership import Role, RoleName
 from controlplane.simulation.scenario import Scenario
-from controlplane.simulation.scenario_file import bundled_names, load_scenario
+from controlplane.simulation.scenario_file import bundled_names, load_scenario, scenario_from
 from evaluation.evaluator.registration import Registration
 from evaluation.evaluator.reports import Assessment, Contribution, RoleAssessment
-from evaluation.experiments.planning import draw_up, scenario_from
+from evaluation.experiments.planning import draw_up
 
-ROLES: tuple[RoleName, ...] = ("A", "B", "C", "D", "E", "F", "G", "H")
+ROLES: tuple[RoleName, ...] = get_args(RoleName)
 _SHOWN_BY: dict[str, OutcomeName] = {
     "good_share": "good_share",
     "on_time_share": "on_time_share",

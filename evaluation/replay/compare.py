@@ -10,7 +10,7 @@ import numpy as np
 from controlplane.contracts.comparison import Comparison, FrontierPoint, Setup
 from controlplane.contracts.durations import HOUR
 from controlplane.contracts.journal import JournalStore
-from controlplane.contracts.replay import ReplaySettings
+from controlplane.contracts.replay import ACTUAL, RIVALS, ReplaySettings
 from controlplane.contracts.trace import Series, Trace
 from controlplane.execution.controller import Recorder
 from controlplane.policy.baselines.hpa import HpaSpec
@@ -26,8 +26,6 @@ from evaluation.replay.staging import set_stage, to_ticks
 from evaluation.replay.verdict import Verdict, judge
 
 Progress = Callable[[float, str], None]
-RIVALS = ("hpa", "hpa-tuned", "fixed")
-ACTUAL = "actual"
 
 
 @dataclass

@@ -38,9 +38,8 @@ def _play(spec: HpaSpec, need: Series, delay: int, lag: int, initial: int) -> tu
         if seen >= 0:
             running, sampled = ready[tick - 1], min(ready[seen], ready[tick - 1])
             load = need[seen]
-            if not spec.by_rate and not math.isnan(
-                load
-            ):  # CPU saturates; a removed pod takes its sample along
+            # CPU saturates, and a removed pod takes its sample along.
+            if not spec.by_rate and not math.isnan(load):
                 load = min(load, ready[seen]) * (sampled / ready[seen])
             reading = Reading(load, sampled, current - running, running - sampled)
         current = desired[tick] = sync(spec, memory, float(tick * TICK), current, reading)

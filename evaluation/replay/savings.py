@@ -3,9 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
-from rich import box
-from rich.console import Console
-from rich.table import Table
 
 from controlplane.adapters.prometheus.client import Unreachable
 from controlplane.adapters.prometheus.history import History, namespace_workloads, workload_history
@@ -14,13 +11,12 @@ from controlplane.contracts.comparison import Comparison
 from controlplane.contracts.durations import DAY, HOUR
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.options.savings import Options
+from controlplane.contracts.replay import ACTUAL
 from controlplane.contracts.savings import Saving, Savings, Skipped
-from evaluation.replay.compare import ACTUAL
-from evaluation.replay.verdict import percent
+from controlplane.contracts.texts import cautions
 
 MONTH = 30 * DAY
 MAX_WORKLOADS = 1000
-_CAUTIONS = ("Doubtful", "Partial", "Too coarse")
 
 
 def collect(
@@ -83,25 +79,5 @@ def _saving(run: int | None, comparison: Comparison) -> Saving | Skipped:
         actual_served_share=actual.served_share,
         served_share=ours.served_share,
         slo_met=ours.slo_met,
-        cautions=tuple(note for note in comparison.understood if note.startswith(_CAUTIONS)),
+        cautions=cautions(comparison.understood),
     )
-
-
-def print_savings(savings: Savings) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
-    console.print(savings.namespace, style="bold")
-    for note in (*savings.assumptions, "All figures are modelled."):
-        console.print(f"  {note}", soft_wrap=True)
-    table = Table(box=box.SIMPLE_HEAD, collapse_padding=True)
-    table.add_column("Workload", overflow="fold")
-    for heading in ("Pods ran", "Served", "Pods needed", "Would serve", "Saved in 30 d", "Run"):
-        table.add_column(heading, justify="right", overflow="fold")
-    for one in savings.ranking:
-        ran = f"{one.actual_pods:,.1f}", percent(one.actual_served_share)
-        needed = f"{one.pods:,.1f}", percent(one.served_share)
-        table.add_row(one.workload, *ran, *needed, f"{one.saved_a_month:,.2f}", str(one.run or "-"))
-    console.print(table)
-    remarks = [f"{one.workload}: {caution}" for one in savings.ranking for caution in one.cautions]
-    for remark in remarks + [f"{one.workload}: Skipped: {one.reason}" for one in savings.skipped]:
-        console.print(f"  {remark}", soft_wrap=True)
-    console.print(f"\n{savings.verdict}", soft_wrap=True, style="bold")

@@ -6,13 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from controlplane.contracts.durations import DAY, WEEK, format_duration, parse_duration
+from controlplane.contracts.entities import MOST_REPLICAS, USUAL_MAX_REPLICAS
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.replay import MOST_REPLICAS, ReplaySettings
+from controlplane.contracts.replay import ReplaySettings
 from controlplane.contracts.trace import Series, Trace
 from controlplane.simulation.replay import TICK, Stage
 
 LONGEST, SHORTEST = 400 * DAY, 120
-USUAL_PODS, USUAL_MAXIMUM = 40, 400
+USUAL_PODS = 40
 INITIAL_UTILISATION = 0.7
 
 
@@ -81,7 +82,7 @@ def _warmup_steps(trace: Trace, settings: ReplaySettings, assumed: list[str]) ->
 
 
 def _assume_pod_rps(rates: Series, where: str, settings: ReplaySettings, assumed: list[str]) -> float:
-    most = settings.max_replicas or max(USUAL_MAXIMUM, 4 * settings.min_replicas)
+    most = settings.max_replicas or max(USUAL_MAX_REPLICAS, 4 * settings.min_replicas)
     usual = min(max(USUAL_PODS, 2 * settings.min_replicas), most / 2)
     peak = float(np.nanmax(rates))
     pod_rps = max(float(np.nanquantile(rates, 0.99)) / usual, peak / (0.8 * most))
@@ -97,7 +98,7 @@ def _assume_maximum(peak_need: float, settings: ReplaySettings, assumed: list[st
         raise InputError(
             f"at this pod-rps the peak needs {peak_need:,.0f} pods; the limit is {MOST_REPLICAS:,}"
         )
-    most = min(MOST_REPLICAS, max(USUAL_MAXIMUM, settings.min_replicas, math.ceil(2 * peak_need)))
+    most = min(MOST_REPLICAS, max(USUAL_MAX_REPLICAS, settings.min_replicas, math.ceil(2 * peak_need)))
     assumed.append(f"A policy may run up to {most:,} pods (--max-replicas).")
     return most
 

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from controlplane.contracts.comparison import FrontierPoint, PolicyOutcome
+from controlplane.contracts.texts import percent
 
 NO_FAILURES = 1e-5  # failed shares below this count as equal, so that a ratio stays finite
 LEAST_IDLE_PODS = 0.1
@@ -19,11 +20,6 @@ class Verdict(NamedTuple):
     standing: Literal["win", "tie", "loss", "unavailable"]
     idle_ratio: float | None = None
     failed_ratio: float | None = None
-
-
-def percent(share: float) -> str:
-    """Rounded down, so that a miss never reads as the objective or as 100%."""
-    return f"{math.floor(share * 1e5 + 1e-7) / 1e3:.3f}%"
 
 
 def judge(

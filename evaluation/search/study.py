@@ -10,6 +10,7 @@ import optuna
 from msgspec import inspect, structs
 from optuna.distributions import BaseDistribution, FloatDistribution
 
+from controlplane.contracts.fields import fields_in
 from controlplane.contracts.search import Score, Trial
 from controlplane.policy.replicas import SizingSettings
 
@@ -35,9 +36,8 @@ def search(
 
 def _space() -> dict[str, BaseDistribution]:
     """The bounds that the settings declare for themselves."""
-    described, space = inspect.type_info(SizingSettings), dict[str, BaseDistribution]()
-    assert isinstance(described, inspect.StructType)
-    for field in described.fields:
+    space: dict[str, BaseDistribution] = {}
+    for field in fields_in(SizingSettings):
         assert isinstance(field.type, inspect.FloatType) and field.type.ge and field.type.le
         space[field.name] = FloatDistribution(field.type.ge, field.type.le, log=True)
     return space

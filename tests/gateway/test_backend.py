@@ -8,10 +8,10 @@ import pytest
 
 from controlplane.adapters.gateway import gateway_backend
 from controlplane.contracts.actions import Admit, Place
+from controlplane.contracts.addresses import check_gateway
 from controlplane.contracts.backend import Proof, Reply
 from controlplane.contracts.entities import Mode, Node, Resident, Service, Tenant, Usage
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.gateway import check_url
 from controlplane.contracts.snapshot import World
 from controlplane.execution.controller import Controller
 from controlplane.policy.roles import specialists
@@ -204,5 +204,5 @@ def test_a_wrong_token_is_an_error_at_the_start_but_not_for_a_resumed_run(app, m
 )
 def test_a_bad_address_is_refused_and_not_echoed(url):
     with pytest.raises(InputError) as refusal:
-        check_url(url)
+        check_gateway(url)
     assert "secret" not in str(refusal.value)

@@ -132,7 +132,7 @@ def test_what_has_not_opted_in_or_is_mistyped_is_never_written(site, namespace):
         ("paused", marks("paused"), "not opted in"),
         ("locust", marks(), "not opted in"),
         ("suspended-again", marks(admission="admitted"), "not opted in"),
-        ("typo", marks(afer="other"), "afer on typo is not a known annotation"),
+        ("typo", marks(afer="other"), "On typo, cloud-orchestrator/afer is not a known annotation"),
         ("no-dag", marks(after="other"), "has no cloud-orchestrator/dag"),
         ("soon", marks(deadline="soon"), "must be a duration"),
     ]:

@@ -3,7 +3,6 @@
 import json
 import secrets
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import ExitStack
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from tests.lab.api import Api, url
 from tests.lab.certificates import issue
-from tests.support.programs import require, wait_for
+from tests.support.programs import free_port, free_ports, require, wait_for
 
 HPA = "horizontal-pod-autoscaler"
 CONTROLLERS = (
@@ -51,12 +50,6 @@ AUDIT_POLICY = {
 }
 
 
-def free_ports(count):
-    with ExitStack() as stack:
-        listeners = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [listener.getsockname()[1] for listener in listeners]
-
-
 class Cluster:
     """`with Cluster() as cluster:` is ready in a few seconds. `cluster.api` is its administrator."""
 
@@ -93,7 +86,7 @@ class Cluster:
             *(f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"),
             "--unsafe-no-fsync",
         )
-        (self._port,) = free_ports(1)
+        self._port = free_port()
         self.server, self.ca = f"https://127.0.0.1:{self._port}", str(self.folder / "ca.crt")
         self.api = self.api_as("admin")
         self.start_apiserver()

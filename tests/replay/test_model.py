@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from controlplane.contracts.comparison import FrontierPoint, PolicyOutcome
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.replay import ReplaySettings
+from controlplane.contracts.texts import percent
 from controlplane.contracts.trace import Trace
 from controlplane.policy.baselines.hpa import HpaSpec
 from controlplane.simulation.replay import ready_at
@@ -18,7 +19,7 @@ from evaluation.replay.compare import Replay
 from evaluation.replay.outcomes import totals
 from evaluation.replay.rivals import play_hpa, tune_hpa
 from evaluation.replay.staging import set_stage, to_ticks
-from evaluation.replay.verdict import judge, percent
+from evaluation.replay.verdict import judge
 
 START = 1_767_571_200.0
 

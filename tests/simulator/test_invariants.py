@@ -191,7 +191,7 @@ class RandomCluster(RuleBasedStateMachine):
 
     @rule(data=st.data())
     def strike(self, data):
-        self.audit.simulator.inject(data.draw(fault_in(self.audit.simulator)))
+        self.audit.simulator.cluster.faults.append(data.draw(fault_in(self.audit.simulator)))
         self.run(2)
 
     @rule()

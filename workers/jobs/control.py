@@ -26,7 +26,7 @@ from controlplane.records.journal import DurableStore
 from controlplane.records.pauses import open_pauses
 from controlplane.records.recorder import RunRecorder
 from controlplane.records.runs import StoppedError
-from controlplane.records.status import advised_scales
+from controlplane.records.status import advised_scales, replicas_of
 from evaluation.ranking.promotion import promoted_ranker
 from evaluation.replay.stored import stored_rules
 from workers.job import Job
@@ -76,8 +76,7 @@ def execute(job: Job, options: Options) -> Result:
 
 def _connect(job: Job, options: Options, stack: ExitStack) -> LiveCluster:
     """A first attempt fails at once, while someone is looking. A resumed run waits for the cluster."""
-    # The same for every attempt of this run, so that a resumed one need not wait for its own Leases to run
-    # out.
+    # The same in every attempt, so that a resumed run need not wait for its own Leases to run out.
     identity = f"run {job.run.pk} of {job.run.created_at:%Y-%m-%dT%H:%M:%S.%fZ}"
     while True:
         try:
@@ -132,9 +131,9 @@ def _close(recorder: RunRecorder, store: DurableStore) -> None:
 
 
 def _result(controller: Controller, longest_wait: float) -> Result:
-    advised = {
-        name: getattr(one.action, "replicas", None) for name, one in advised_scales(controller.board).items()
-    }
+    advice = advised_scales(controller.board)
     services = controller.situation.snapshot.tables.get(Kind.SERVICE, {}).values()
-    standings = [Standing(one.name, one.mode, one.replicas, advised.get(one.name)) for one in services]
+    standings = [
+        Standing(one.name, one.mode, one.replicas, replicas_of(advice.get(one.name))) for one in services
+    ]
     return Result(standings, controller.selected.total(), longest_wait)

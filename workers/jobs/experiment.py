@@ -1,7 +1,8 @@
 from controlplane.contracts.options.experiment import Options
+from controlplane.simulation.scenario_file import scenario_from
 from evaluation.evaluator.reports import Assessment
 from evaluation.experiments import store
-from evaluation.experiments.planning import draw_up, scenario_from
+from evaluation.experiments.planning import draw_up
 from evaluation.experiments.trials import assess_trials, trials_of
 from workers.job import Job
 

@@ -6,9 +6,9 @@ from controlplane.contracts.errors import InputError
 from controlplane.contracts.options.ranker import Options
 from controlplane.models import Artifact
 from controlplane.records.artifacts import save_artifact
+from controlplane.simulation.scenario_file import scenario_from
 from evaluation.evaluator.registration import digest_of
 from evaluation.experiments.controllers import DECIDING, code_digest
-from evaluation.experiments.planning import scenario_from
 from evaluation.ranking.promotion import RANKER
 from evaluation.ranking.training import train
 from workers.job import Job

@@ -7,11 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from controlplane.contracts.entities import MAX_METRIC_AGE, Kind, Replica, Service, Tenant, Usage
+from controlplane.contracts.entities import FULL_POD, MAX_METRIC_AGE, Kind, Replica, Service, Tenant, Usage
 from controlplane.contracts.snapshot import Snapshot, World
 
 STEP = 15.0
-FULL_POD = 0.8  # of its CPU request
 KPIS = {
     "container_cpu_usage_seconds_total": "cpu_seconds",
     "container_memory_working_set_bytes": "memory",

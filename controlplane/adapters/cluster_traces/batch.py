@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from graphlib import CycleError, TopologicalSorter
+from graphlib import TopologicalSorter
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ import polars as pl
 from controlplane.adapters.cluster_traces.layouts import ALIBABA_TASKS, GOOGLE_EVENTS, Layout
 from controlplane.adapters.cluster_traces.rows import read_rows
 from controlplane.adapters.tables import Table
+from controlplane.contracts.dags import broken_dependency
 from controlplane.contracts.durations import DAY, MINUTE
 from controlplane.simulation.scenario import DagSpec, RequestSpec, TaskSpec
 
@@ -143,12 +144,7 @@ def _task_specs(job: pl.DataFrame, layout: Layout) -> tuple[TaskSpec, ...]:
                 duration=max(row["end"] - row["start"], 1),
             )
         )
-    graph = {spec.name: spec.after for spec in specs}
-    try:
-        named = len(list(TopologicalSorter(graph).static_order()))
-    except CycleError:
-        return ()
-    return tuple(specs) if named == len(graph) == len(specs) else ()
+    return () if broken_dependency(specs) else tuple(specs)
 
 
 def _longest_chain(specs: Sequence[TaskSpec]) -> float:

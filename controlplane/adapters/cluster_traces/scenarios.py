@@ -16,10 +16,10 @@ from controlplane.adapters.cluster_traces.layouts import (
     recognise,
 )
 from controlplane.adapters.cluster_traces.usage import Recorded, read_usage
-from controlplane.adapters.prometheus.capacity import FULL
 from controlplane.adapters.tables import Source, Table, open_table
 from controlplane.contracts.actions import MIB
 from controlplane.contracts.durations import DAY, MINUTE, format_duration
+from controlplane.contracts.entities import FULL_POD
 from controlplane.contracts.trace import Series
 from controlplane.simulation.checks import check
 from controlplane.simulation.faults import MetricOutage
@@ -115,7 +115,7 @@ def _service(recorded: Recorded, cpu: Series, layout: Layout) -> ServiceSpec:
             rates=tuple(np.round(filled / pod_share * POD_RPS, 1).tolist()), step=recorded.step, noise=0.0
         ),
         pod_rps=POD_RPS,
-        cpu=round(float(np.clip(pod_share * layout.cores / FULL, 0.01, layout.cores / 2)), 2),
+        cpu=round(float(np.clip(pod_share * layout.cores / FULL_POD, 0.01, layout.cores / 2)), 2),
         memory=math.ceil(1.25 * mebibytes) * MIB,
         memory_used=mebibytes * MIB,
         max_replicas=2 * PEAK_PODS,

@@ -9,9 +9,10 @@ import httpx
 import msgspec
 
 from controlplane.config.home import stored_secret
+from controlplane.contracts.addresses import check_gateway
 from controlplane.contracts.entities import Kind
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.gateway import PREFIX, Listing, Resource, Result, Write, check_url
+from controlplane.contracts.gateway import PREFIX, Listing, Resource, Result, Write
 
 T = TypeVar("T")
 TIMEOUT = httpx.Timeout(5.0, connect=2.0)  # well within the writer's lease
@@ -41,7 +42,7 @@ def gateway_token() -> str:
 
 class GatewayClient:
     def __init__(self, url: str, token: str) -> None:
-        check_url(url)
+        check_gateway(url)
         self.url, self._token = url.rstrip("/"), token
         # No redirect and no proxy is followed, so the token goes to this address and nowhere else.
         self._http = httpx.Client(

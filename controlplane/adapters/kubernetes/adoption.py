@@ -13,7 +13,6 @@ import msgspec
 from controlplane.adapters.kubernetes import client as api
 from controlplane.adapters.kubernetes.annotations import (
     ADOPTED,
-    DEFAULT_MAX_REPLICAS,
     FENCE,
     MODE,
     OPERATION,
@@ -27,7 +26,7 @@ from controlplane.adapters.kubernetes.objects import Deployment, Key, Meta, Part
 from controlplane.adapters.kubernetes.pods import deployment_of, steady
 from controlplane.adapters.kubernetes.protection import why_protected
 from controlplane.adapters.kubernetes.quantity import amount
-from controlplane.contracts.entities import Mode
+from controlplane.contracts.entities import USUAL_MAX_REPLICAS, Mode
 from controlplane.contracts.errors import InputError
 
 Json = dict[str, Any]
@@ -212,10 +211,9 @@ def _net(original: Json | None, deployment: Deployment, settings: Settings, cpu:
     replicas, name = deployment.spec.replicas, deployment.metadata.name
     spec = copy.deepcopy(original) or {
         "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": name},
-        "maxReplicas": settings.max_replicas or max(DEFAULT_MAX_REPLICAS, replicas),
+        "maxReplicas": settings.max_replicas or max(USUAL_MAX_REPLICAS, replicas),
     }
-    # The floor starts at the present count. Otherwise the higher target would shrink the workload before we
-    # steer.
+    # The floor starts at the present count, or the higher target would shrink the workload before we steer.
     spec["minReplicas"] = min(spec["maxReplicas"], max(replicas, spec.get("minReplicas", 1), 1))
     others = [
         one

@@ -1,8 +1,4 @@
-"""A live cluster behind the control cycle.
-
-A change and its operation id go in one patch, on the condition that the object is still as it was observed.
-So one read decides any doubt: the id is there, or the version has moved and the patch can never land.
-"""
+"""A live cluster behind the control cycle. Each write is one guarded patch, or one eviction."""
 
 from collections import deque
 from contextlib import suppress
@@ -15,6 +11,7 @@ from controlplane.adapters.kubernetes.client import ApiError, Client
 from controlplane.adapters.kubernetes.collector import Collector
 from controlplane.adapters.kubernetes.lease import Leases
 from controlplane.adapters.kubernetes.objects import Deployment, Object, Part, Pod, Scaler
+from controlplane.adapters.kubernetes.patches import judge_patch, restarted
 from controlplane.adapters.kubernetes.resizing import DeclinedError, check_rollout, resize_patch
 from controlplane.adapters.kubernetes.workload import Eviction, Workload
 from controlplane.contracts.actions import Move, Resize, Restart, Scale
@@ -22,7 +19,6 @@ from controlplane.contracts.backend import Finding, Operation, Proof, Receipt, R
 from controlplane.contracts.entities import Kind, Mode
 from controlplane.contracts.snapshot import Snapshot
 
-RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"  # kubectl's own, which GitOps tools know to leave alone
 # Seconds before the same kind of write is proposed again, by the status of its refusal.
 BACKOFF = {0: 0.0, 404: 0.0, 409: 0.0, 429: 10.0}
 LONG_BACKOFF = 60.0
@@ -131,8 +127,7 @@ class KubernetesBackend:
                 return resize_patch(action, workload, self.collector, self._snapshot, self._in_place)
             case Restart():
                 check_rollout(workload, workload.spec, self.collector, self._snapshot)
-                now = datetime.fromtimestamp(self._snapshot.at, UTC).isoformat()
-                return {"spec": {"template": {"metadata": {"annotations": {RESTARTED_AT: now}}}}}
+                return {"spec": restarted(self._snapshot.at)}
         raise DeclinedError(f"{action.verb} needs a gateway")
 
     def _patch(self, target: Target, mark: dict[str, str], change: dict[str, Any]) -> Receipt:
@@ -200,11 +195,7 @@ def _after(error: ApiError) -> Receipt:
 def _judge_patch(operation: Operation, target: Target, found: Object | None) -> Finding:
     if found is None or found.metadata.uid != target.uid:
         return Finding(Proof.NEVER, f"{target.name} has been deleted, so the write can have no effect.")
-    if found.metadata.annotations.get(OPERATION) == operation.id:
-        return Finding(Proof.APPLIED, f"Read back with our id, at version {found.metadata.resource_version}.")
-    if found.metadata.resource_version != target.version:
-        return Finding(Proof.NEVER, f"Our id is not there, and version {target.version} has passed.")
-    return Finding(Proof.UNDECIDED, f"{target.name} is still at version {target.version}.")
+    return judge_patch(found.metadata, operation.id, target.version)
 
 
 def _judge_eviction(operation: Operation, pod: Object | None) -> Finding:

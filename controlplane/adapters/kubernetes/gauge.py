@@ -115,16 +115,8 @@ class Gauge:
                 None,
                 "It has no CPU request, so nothing says when a pod is full. Set one, or pod-rps.",
             )
-        # When pods go, their samples go with them. That is no fall in load, so only a newer sample may lower
-        # it.
-        last = self.usage
-        if not (
-            usage
-            and last
-            and not traffic
-            and usage.at == last.at
-            and (usage.demand or 0) < (last.demand or 0)
-        ):
+        # A pod that goes takes its sample along. That is no fall in load, so only a newer sample lowers it.
+        if traffic or not _is_thinned(usage, self.usage):
             self.usage = usage
 
     def _usage(self, load: Load | None, traffic: Traffic | None) -> tuple[Usage | None, str]:
@@ -181,3 +173,7 @@ class Gauge:
                 traffic.latency <= settings.latency_slo and (traffic.errors or 0) <= (1 - settings.slo) * rate
             )
             self._knee.notice(traffic.at, rate / ready, in_time, self._by_cpu(full))
+
+
+def _is_thinned(usage: Usage | None, last: Usage | None) -> bool:
+    return bool(usage and last and usage.at == last.at and (usage.demand or 0) < (last.demand or 0))

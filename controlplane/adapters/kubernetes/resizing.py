@@ -42,9 +42,7 @@ def resize_patch(
         if change:
             request, limit = amount(requests, resource), amount(ceilings, resource)
             requests[resource] = spell(resource, request + change)
-            if (
-                limit
-            ):  # it keeps its ratio to the request, as far as the LimitRange and the owner's ceiling allow
+            if limit:  # it keeps its ratio to the request, within the LimitRange and the owner's ceiling
                 scaled = math.floor(limit * (request + change) / request / grain + SLACK) * grain
                 capped = min(scaled, limits.highest_limit(ranges, resource), max(limit, most or 0.0))
                 ceilings[resource] = spell(

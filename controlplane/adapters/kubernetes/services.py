@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from controlplane.adapters.kubernetes import limits, vetoes
 from controlplane.adapters.kubernetes.adoption import own_minimum
-from controlplane.adapters.kubernetes.annotations import DEFAULT_MAX_REPLICAS, Settings, mode_of
+from controlplane.adapters.kubernetes.annotations import Settings, mode_of
 from controlplane.adapters.kubernetes.inventory import Inventory
 from controlplane.adapters.kubernetes.load import unmetered
 from controlplane.adapters.kubernetes.objects import Object, PodSpec
@@ -20,7 +20,7 @@ from controlplane.adapters.kubernetes.pods import (
 )
 from controlplane.adapters.kubernetes.quantity import amount
 from controlplane.adapters.kubernetes.workload import Workload
-from controlplane.contracts.entities import Mode, Service
+from controlplane.contracts.entities import USUAL_MAX_REPLICAS, Mode, Service
 
 HPA_SYNC = 15.0  # an HPA takes up to this long to follow the floor that we set
 
@@ -44,8 +44,7 @@ def as_service(
     fewest, most = _replica_bounds(workload, settings)
     notes = list(_notes(workload, settings))
     if allowed:
-        # CPU requests are the tenant's limit, which the validator knows. The other quotas are told as a
-        # maximum.
+        # The validator knows CPU requests as the tenant's limit. The other quotas become a maximum.
         fitting, cause = limits.pods_that_fit(allowed, {**limits.pod_cost(spec), limits.CPU: 0.0})
         if workload.running + fitting < most:
             most = max(fewest, workload.running + int(fitting))
@@ -107,7 +106,7 @@ def _replica_bounds(workload: Workload, settings: Settings) -> tuple[int, int]:
     most = settings.max_replicas or (
         hpa.spec.max_replicas
         if hpa
-        else max(DEFAULT_MAX_REPLICAS, workload.replicas, settings.min_replicas or 0)
+        else max(USUAL_MAX_REPLICAS, workload.replicas, settings.min_replicas or 0)
     )
     if workload.net:
         most = min(most, workload.net.spec.max_replicas)

@@ -23,9 +23,8 @@ from controlplane.adapters.kubernetes.pods import (
 from controlplane.adapters.kubernetes.protection import why_protected
 from controlplane.adapters.kubernetes.quantity import amount, quantity
 from controlplane.contracts.durations import HOUR
-from controlplane.contracts.entities import OomKill
+from controlplane.contracts.entities import FULL_POD, OomKill
 
-FULL = 80  # percent of its CPU request, unless `adopt` was given another figure
 MOST_UNDONE = 3  # within the hour, after which we leave replicas to the other writer
 
 
@@ -94,7 +93,8 @@ class Workload:
     @property
     def full(self) -> float:
         """The cores at which a pod is full."""
-        return steady(self.spec, "cpu") * ((self.net and self.net.utilization("cpu")) or FULL) / 100
+        percent = self.net and self.net.utilization("cpu")  # which `adopt` set
+        return steady(self.spec, "cpu") * (percent or 100 * FULL_POD) / 100
 
     @property
     def ready(self) -> int:
@@ -154,8 +154,7 @@ class Workload:
         largest = max(own, key=lambda name: amount(own[name].requests, "cpu"))
         self.container = next((name for name in named if name and name in own), largest)
 
-        # Admission adds sidecars and defaults, which only a pod shows. The template has the latest word on
-        # sizes.
+        # Admission adds sidecars and defaults, which only a pod shows. The template decides sizes.
         spec = self.pods[-1].spec if self.pods else template.spec
         for name, written in own.items():
             admitted = resources_of(spec, name)

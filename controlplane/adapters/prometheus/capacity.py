@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from controlplane.contracts.entities import FULL_POD
 from controlplane.contracts.trace import Series
 
-FULL = 0.8  # of its CPU request, a pod is at its latency objective
 _STEPS_AVERAGED = 10  # so that series scraped at different moments line up
 _FEWEST_POINTS = 12
 _WIDEST_MARGIN = 0.2
@@ -52,7 +52,7 @@ def fit_capacity(load: Series, cpu: Series, pods: Series, request: float, limit:
         errors = np.abs(causes @ costs - used)
         ordinary = errors <= max(5 * np.median(errors), np.quantile(errors, 0.9))
     request_cost, idle_cost = map(float, costs)
-    pod_rps = (FULL * request - idle_cost) / request_cost if request_cost else np.inf
+    pod_rps = (FULL_POD * request - idle_cost) / request_cost if request_cost else np.inf
     unexplained, variation = np.sum(errors[ordinary] ** 2), np.var(used[ordinary]) * ordinary.sum()
     return Fit(
         pod_rps=pod_rps,

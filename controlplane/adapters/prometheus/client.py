@@ -8,13 +8,14 @@ import ssl
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Self
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import httpx
 import msgspec
 import numpy as np
 
 from controlplane.adapters.prometheus.answers import Answer, Envelope, TimeSeries
+from controlplane.contracts.addresses import web_address
 from controlplane.contracts.errors import InputError
 
 MAX_POINTS = 11_000  # the server's limit for one series in one range query
@@ -56,20 +57,15 @@ class Credentials:
 
 def split_url(url: str) -> tuple[str, Credentials | None]:
     """The address that is safe to store and show, and the user and password that were written into it."""
-    try:
-        parts = urlsplit(url.strip())
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        valid = valid and not (parts.query or parts.fragment or "@" in parts.path)
-        address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        httpx.URL(address)
-    except (ValueError, httpx.InvalidURL):
-        valid = False
-    if not valid:  # the text is not repeated: it may hold a password
+    parts = web_address(url.strip())
+    if (
+        parts is None or parts.query or parts.fragment or "@" in parts.path
+    ):  # not echoed: it may hold a password
         raise InputError("the Prometheus address must look like https://host:9090, with no ? or # part")
     login = (
         Credentials("", unquote(parts.username), unquote(parts.password or "")) if parts.username else None
     )
-    return address, login
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}", login
 
 
 def quote(value: str) -> str:
@@ -153,7 +149,7 @@ class Prometheus:
                         raise Refused(
                             f"the answer is over {MAX_ANSWER_BYTES >> 20} MB; wrap the query in sum(...)"
                         )
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
             cause = self._shown(str(error)) or type(error).__name__
             raise Unreachable(f"Prometheus at {self.url} did not answer: {cause}") from None
         status = response.status_code

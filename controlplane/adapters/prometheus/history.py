@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from controlplane.adapters.prometheus import workloads
-from controlplane.adapters.prometheus.capacity import FULL, Fit, fit_capacity
+from controlplane.adapters.prometheus.capacity import Fit, fit_capacity
 from controlplane.adapters.prometheus.client import Credentials, Prometheus, split_url
 from controlplane.adapters.prometheus.window import Window, without_strings
 from controlplane.adapters.prometheus.workloads import Workload
@@ -21,6 +21,7 @@ from controlplane.adapters.traces import meaning
 from controlplane.adapters.traces.grid import Grid
 from controlplane.adapters.traces.series import as_trace
 from controlplane.contracts.durations import HOUR, MINUTE, format_duration, parse_duration
+from controlplane.contracts.entities import FULL_POD
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.history import MEASURED, USUAL_STARTUP, HistorySettings
 from controlplane.contracts.replay import ReplaySettings
@@ -89,7 +90,7 @@ def workload_history(window: Window, settings: HistorySettings, workload: Worklo
             why = "it has none of the usual request counters" if load is None else _why_unusable(fit)
             if settings.query:
                 raise InputError(f"the pod capacity of {workload} cannot be estimated: {why}; give --pod-rps")
-            load, pod_rps, notes = 1000 * cpu, 1000 * FULL * cores, _cpu_notes(why, cores)
+            load, pod_rps, notes = 1000 * cpu, 1000 * FULL_POD * cores, _cpu_notes(why, cores)
     if load is None:
         raise InputError(f"{workload} has none of the usual request counters, so --pod-rps needs --query")
     startup = _startup(window, workload, notes) if settings.startup == MEASURED else None
@@ -150,7 +151,7 @@ def _trace(window: Window, name: str, load: Series, notes: list[str]) -> Trace:
 
 def _fit_notes(fit: Fit, cores: float) -> list[str]:
     notes = [
-        f"Capacity: a pod serves {fit.pod_rps:.4g} requests a second at {FULL:.0%} of its {cores:g} CPU "
+        f"Capacity: a pod serves {fit.pod_rps:.4g} requests a second at {FULL_POD:.0%} of its {cores:g} CPU "
         f"request ({fit.request_cost * 1000:.3g} ms of CPU a request, {fit.idle_cost:.3f} cores when idle)",
         f"Fit: load and pods explain {fit.explained:.0%} of the variation in CPU over {fit.points:,} points; "
         f"the typical error is {fit.typical_error:.1%}, and the capacity's margin ±{fit.margin:.1%}",
@@ -166,7 +167,7 @@ def _why_unusable(fit: Fit | None) -> str:
     if fit is None:
         return "load, CPU and replicas overlap too little"
     if fit.pod_rps <= 0:
-        return f"an idle pod already uses {FULL:.0%} of its CPU request"
+        return f"an idle pod already uses {FULL_POD:.0%} of its CPU request"
     return "its CPU does not follow its requests closely enough, or they hardly vary"
 
 
@@ -174,7 +175,7 @@ def _cpu_notes(why: str, cores: float) -> list[str]:
     return [
         f"Doubtful: CPU stands in for the load, because {why}. It hides what saturated pods could not serve",
         "Unit: millicores, so a 'request' is a millisecond of CPU",
-        f"Capacity: a pod is full at {FULL:.0%} of its {cores:g} CPU request",
+        f"Capacity: a pod is full at {FULL_POD:.0%} of its {cores:g} CPU request",
     ]
 
 

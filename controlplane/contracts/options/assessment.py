@@ -2,15 +2,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from controlplane.contracts.experiments import (
-    Confidence,
-    FirstSeed,
-    OutcomeName,
-    OwnScenario,
-    RoleName,
-    SeedCount,
-)
+from controlplane.contracts.experiments import Confidence, FirstSeed, OutcomeName, OwnScenario, SeedCount
 from controlplane.contracts.options import RunOptions
+from controlplane.contracts.ownership import RoleName
 
 
 class Options(RunOptions, frozen=True, kw_only=True):

@@ -1,20 +1,15 @@
-import re
 from typing import Annotated
 
 from msgspec import Meta
 
+from controlplane.contracts.addresses import check_gateway, check_name, check_prometheus
 from controlplane.contracts.durations import parse_duration
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.gateway import check_url
 from controlplane.contracts.options import RunOptions
+from controlplane.contracts.replay import RIVALS
 
 Query = Annotated[str, Meta(max_length=8000)]
 SHORTEST_INTERVAL, LONGEST_INTERVAL = 0.05, 10.0  # the writer's lease is renewed by the tick
-
-
-def check_name(name: str, what: str) -> None:
-    if not re.fullmatch(r"[a-z0-9]([-.a-z0-9]{0,251}[a-z0-9])?", name):
-        raise InputError(f"{name[:80]!r} cannot be {what}: names have lower-case letters, digits and hyphens")
 
 
 class Options(RunOptions, frozen=True, kw_only=True):
@@ -54,17 +49,18 @@ class Options(RunOptions, frozen=True, kw_only=True):
             raise InputError("name the cluster with either --kubeconfig FILE or --in-cluster")
         if self.namespace is not None:
             check_name(self.namespace, "a namespace")
-        if self.prometheus and re.search("[@?#]", self.prometheus):  # options are stored, and shown
-            advice = "set PROMETHEUS_TOKEN, or PROMETHEUS_USERNAME and PROMETHEUS_PASSWORD"
-            raise InputError(f"the Prometheus address may not hold credentials or a query: {advice}")
+        if self.prometheus:
+            check_prometheus(self.prometheus)
         if (self.requests_query or self.errors_query or self.latency_query) and not self.prometheus:
             raise InputError("a query needs --prometheus URL")
         if self.gateway:
-            check_url(self.gateway)
+            check_gateway(self.gateway)
         if not SHORTEST_INTERVAL <= self.seconds("interval") <= LONGEST_INTERVAL:
             raise InputError("--interval must be from 50ms to 10s")
         if self.duration:
             self.seconds("duration")
+        if self.policy and self.policy.lower() in RIVALS:
+            raise InputError(f"{self.policy} is only a rival in replays; --policy takes a stored policy")
 
     def seconds(self, field: str) -> float:
         return parse_duration(getattr(self, field), f"--{field}")
@@ -79,13 +75,8 @@ class Options(RunOptions, frozen=True, kw_only=True):
 
     @property
     def label(self) -> str:
-        scope = (
-            f"namespace {self.namespace}"
-            if self.namespace
-            else "the cluster"
-            if self.has_cluster
-            else "a gateway"
-        )
+        whole = "the cluster" if self.has_cluster else "a gateway"
+        scope = f"namespace {self.namespace}" if self.namespace else whole
         return f"{'Control of' if self.apply else 'Advice on'} {scope}"
 
     @property

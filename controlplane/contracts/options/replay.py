@@ -2,8 +2,9 @@ from typing import Annotated
 
 from msgspec import Meta, structs
 
+from controlplane.contracts.addresses import is_name
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.history import HistorySettings, is_name
+from controlplane.contracts.history import HistorySettings
 
 
 class Options(HistorySettings, frozen=True, kw_only=True):

@@ -4,6 +4,7 @@ from msgspec import Meta
 
 from controlplane.contracts.durations import parse_duration
 from controlplane.contracts.options import RunOptions
+from controlplane.contracts.ownership import RoleName
 
 Bundled = Literal[
     "eight-roles",
@@ -33,7 +34,7 @@ class Options(RunOptions, frozen=True, kw_only=True):
     ] = None
     duration: Annotated[str | None, Meta(description="In place of the scenario's own, such as 6h.")] = None
     baseline: Annotated[
-        tuple[Literal["A", "B", "C", "D", "E", "F", "G", "H"], ...],
+        tuple[RoleName, ...],
         Meta(description="A role to replace with its plain stand-in."),
     ] = ()
     policy: Annotated[

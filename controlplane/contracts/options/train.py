@@ -3,9 +3,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, structs
 
-from controlplane.contracts.errors import InputError
+from controlplane.contracts.errors import insist
 from controlplane.contracts.options import RunOptions
-from controlplane.contracts.replay import POLICIES, ReplaySettings
+from controlplane.contracts.replay import ReplaySettings, check_not_built_in
 from controlplane.contracts.reward import DEFAULTS, Thresholds
 
 MOST_CHECKPOINTS = 1000
@@ -48,7 +48,7 @@ class Options(RunOptions, frozen=True, kw_only=True):
             min_replicas=self.min_replicas,
             max_replicas=self.max_replicas,
         )
-        for holds, problem in (
+        insist(
             (1 <= self.steps <= 10**8, "steps must be from 1 to 100,000,000"),
             (
                 self.steps <= self.checkpoint_every * MOST_CHECKPOINTS,
@@ -61,13 +61,8 @@ class Options(RunOptions, frozen=True, kw_only=True):
                 re.fullmatch(r"[\w.-]{0,60}", self.save_as),
                 "save-as takes up to 60 letters, digits, dots and dashes",
             ),
-            (
-                self.save_as.lower() not in (*POLICIES, "actual"),
-                f"{self.save_as!r} is a built-in policy's name",
-            ),
-        ):
-            if not holds:
-                raise InputError(problem)
+        )
+        check_not_built_in(self.save_as)
 
     @property
     def policy(self) -> str:

@@ -2,8 +2,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from controlplane.contracts.errors import InputError
-from controlplane.contracts.replay import POLICIES, ReplaySettings
+from controlplane.contracts.errors import insist
+from controlplane.contracts.replay import ReplaySettings, check_not_built_in
 
 MOST_TRIALS = 2000
 
@@ -19,11 +19,9 @@ class Options(ReplaySettings, frozen=True, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not 2 <= self.trials <= MOST_TRIALS:
-            raise InputError(f"trials must be from 2 to {MOST_TRIALS}")
-        if not 0 < len(self.save_as.strip()) <= 100 or self.save_as.lower() in POLICIES:
-            raise InputError(
-                f"save-as needs a name of up to 100 characters, other than {', '.join(POLICIES)}"
-            )
-        if self.policy:
-            raise InputError("a search tunes the default rule, so it takes no policy")
+        insist(
+            (2 <= self.trials <= MOST_TRIALS, f"trials must be from 2 to {MOST_TRIALS}"),
+            (0 < len(self.save_as.strip()) <= 100, "save-as needs a name of up to 100 characters"),
+            (not self.policy, "a search tunes the default rule, so it takes no policy"),
+        )
+        check_not_built_in(self.save_as)

@@ -29,9 +29,7 @@ class HpaSpec(NamedTuple):
 
 
 class Reading(NamedTuple):
-    load: (
-        float  # in pods: the sampled pods' CPU over one pod's request, or the rate over one pod's. May be NaN
-    )
+    load: float  # in pods: the sampled pods' CPU over one request, or the rate over one pod's. May be NaN
     sampled: int  # ready pods that have a sample
     unready: int = 0
     missing: int = 0  # pods that run, and have no sample

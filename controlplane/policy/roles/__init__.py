@@ -19,7 +19,10 @@ from controlplane.policy.situation import Specialist
 def specialists(
     replica_rule: ReplicaRule | None = None, baselines: Collection[Role] = ()
 ) -> list[Specialist]:
-    """A fresh team, in the order in which it is asked. Each role in `baselines` has its plain stand-in."""
+    """A fresh team. Each role in `baselines` has its plain stand-in.
+
+    It is asked in this order, so that advice reaches its recipient within the same cycle.
+    """
     team: list[Specialist] = [
         Interference(),
         Diagnosis(),

@@ -97,9 +97,8 @@ class Resizer:
             target, risk = history.memory_target(service), situation.risks.get(service.key)
             threatened = target > memory and risk is not None and (risk.oom or 0.0) >= LIKELY
             if threatened or _worth(memory, target):
-                target = (
-                    max(target, memory * 1.2) if target > memory else target
-                )  # or creeping use costs many steps
+                if target > memory:  # a real step, or creeping use would cost many
+                    target = max(target, memory * 1.2)
                 memory = _step(memory, target, _memory_bounds(situation, service, service.memory_bounds), MIB)
         if may_shrink(service, now, guards):
             cpu, memory = max(cpu, service.cpu), max(memory, service.memory)

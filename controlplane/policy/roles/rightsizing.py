@@ -13,13 +13,12 @@ from msgspec.structs import astuple
 
 from controlplane.contracts.capacity import fewest_replicas
 from controlplane.contracts.durations import DAY, MINUTE, WEEK
-from controlplane.contracts.entities import Service, Usage
+from controlplane.contracts.entities import FULL_POD, Service, Usage
 from controlplane.contracts.trace import Series
 from controlplane.policy.roles.outlook import Outlook
 
 WINDOW = 5 * MINUTE
 CPU_HALF_LIFE = DAY
-FULL_AT = 0.8  # of its CPU request
 CPU_QUANTILE, CPU_MARGIN, MEMORY_MARGIN = 0.98, 1.05, 1.12
 TELLING_LOAD = 0.3  # below this share of a pod's capacity, idle use says little about a full pod
 FULL_POD_WINDOWS = 6
@@ -70,13 +69,12 @@ class UsageHistory:
             self.closed[:, -2:] = window.cpu_sum = window.load_sum = 0.0
         window.memory = max(window.memory, usage.memory or 0.0)
         settled = service.ready == service.replicas > 0 and not (service.rolling_out or usage.doubted)
-        if (
-            usage.cpu is None or usage.demand is None or not settled
-        ):  # starting pods burn CPU that is not load
+        # Starting pods burn CPU that is not load.
+        if usage.cpu is None or usage.demand is None or not settled:
             return
         load = usage.demand / (service.ready * service.pod_capacity)
         # A throttled pod would have used more than it could.
-        wanted = usage.cpu / FULL_AT if usage.saturated else usage.cpu * max(1.0, load)
+        wanted = usage.cpu / FULL_POD if usage.saturated else usage.cpu * max(1.0, load)
         window.total_cpu = max(window.total_cpu, wanted * service.ready)
         if load >= TELLING_LOAD and not usage.saturated:
             window.cpu_sum += usage.cpu
@@ -93,9 +91,9 @@ class UsageHistory:
         if fewest >= service.max_replicas:  # no replica can be added, so the size must carry the peaks
             target = self.coming_cpu / fewest * CPU_MARGIN
             return target if target and (self.has_seen_a_day or target > service.cpu) else service.cpu
-        target = self.full_pod_cpu / FULL_AT or service.cpu
+        target = self.full_pod_cpu / FULL_POD or service.cpu
         if self.has_seen_a_day and self.total_cpu:  # its fewest pods may be more than it ever fills
-            target = min(target, self.total_cpu / fewest / FULL_AT)
+            target = min(target, self.total_cpu / fewest / FULL_POD)
         return target
 
     def memory_target(self, service: Service) -> float:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from controlplane.contracts.actions import MarkRunnable
-from controlplane.contracts.capacity import ready_tasks
+from controlplane.contracts.dags import ready_tasks, running_tasks
 from controlplane.contracts.durations import MINUTE, format_duration
 from controlplane.contracts.entities import Dag, Kind, Task, TaskState
 from controlplane.contracts.ownership import Role
@@ -36,7 +36,7 @@ class Workflow:
             return [
                 Hold(reason=f"{dag.name} is past its deadline or its greatest age.", incident="dag-expired")
             ]
-        running = sum(task.state is TaskState.RUNNABLE for task in dag.tasks)
+        running = running_tasks(dag)
         if running >= dag.concurrency:
             return [Hold(reason=f"{dag.name} already runs {running} tasks, which is its limit.")]
         if ready := ready_tasks(dag):

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 from django.db import models
-from msgspec import Meta, inspect
+from msgspec import Meta
 
+from controlplane.contracts.fields import fields_in, unwrap
 from controlplane.contracts.journal import Step
 from controlplane.contracts.options import kinds
 from controlplane.models import (
@@ -94,9 +95,5 @@ ROWS = {model: _row(model, left_out) for model, left_out in TABLES.items()}
 
 def artifact_fields(kind: str) -> dict[str, str]:
     """The options of a kind of run that hold an artifact's id, each with the artifact's kind."""
-    found = {}
-    for field in getattr(inspect.type_info(kinds().get(kind, Header)), "fields", ()):
-        for part in (field.type, *getattr(field.type, "types", ())):
-            if isinstance(part, inspect.Metadata) and "artifact" in (part.extra or {}):
-                found[field.name] = (part.extra or {})["artifact"]
-    return found
+    about = {field.name: unwrap(field.type)[1] for field in fields_in(kinds().get(kind, Header))}
+    return {name: said["artifact"] for name, said in about.items() if "artifact" in said}

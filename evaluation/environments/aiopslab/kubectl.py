@@ -3,14 +3,13 @@
 import json
 import shlex
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
 from controlplane.adapters.kubernetes.annotations import FENCE, OPERATION
-from controlplane.adapters.kubernetes.backend import RESTARTED_AT
 from controlplane.adapters.kubernetes.objects import Deployment
+from controlplane.adapters.kubernetes.patches import judge_patch, restarted
 from controlplane.adapters.kubernetes.quantity import amount, spell
 from controlplane.contracts.actions import Action, Resize, Restart, Scale
 from controlplane.contracts.backend import Finding, Operation, Proof, Receipt, Reply
@@ -63,9 +62,7 @@ class KubectlBackend:
             meta = msgspec.json.decode(text, type=Deployment).metadata
         except msgspec.DecodeError:
             return Finding(Proof.UNREADABLE, text[:200])
-        if meta.annotations.get(OPERATION) == operation.id:
-            return Finding(Proof.APPLIED, f"Read back with our id, at version {meta.resource_version}.")
-        return Finding(Proof.UNDECIDED if meta.resource_version == operation.version else Proof.NEVER)
+        return judge_patch(meta, operation.id, operation.version)
 
     def fence(self, operation: Operation) -> Receipt:
         return self._patch(operation, FENCE, {})
@@ -75,8 +72,7 @@ class KubectlBackend:
             case Scale():
                 return {"replicas": action.replicas}
             case Restart():
-                now = datetime.fromtimestamp(self._at, UTC).isoformat()
-                return {"template": {"metadata": {"annotations": {RESTARTED_AT: now}}}}
+                return restarted(self._at)
             case Resize() if action.cpu == action.cpu_before:
                 deployment = next(
                     one for one in self._listing.deployments if one.metadata.name == action.name

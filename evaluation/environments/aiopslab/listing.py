@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from controlplane.adapters.aiopslab.telemetry import FULL_POD
 from controlplane.adapters.kubernetes.annotations import Settings, mode_of, read_settings
 from controlplane.adapters.kubernetes.nodes import as_node
 from controlplane.adapters.kubernetes.objects import Deployment, Machine, Pod, Scaler
@@ -18,7 +17,7 @@ from controlplane.adapters.kubernetes.pods import (
     steady,
 )
 from controlplane.adapters.kubernetes.protection import why_protected
-from controlplane.contracts.entities import Mode, Node, Service, Usage
+from controlplane.contracts.entities import FULL_POD, Mode, Node, Service, Usage
 
 _KINDS = ("Deployment", "Pod", "HorizontalPodAutoscaler", "Node")  # in the order of the fields below
 

@@ -4,14 +4,14 @@ import math
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from controlplane.contracts.entities import Node, Service
+from controlplane.contracts.entities import FULL_POD, Node, Service
 from controlplane.contracts.reward import Reading, Thresholds, read_service
 
 CHANGES = (-2, -1, 0, 1, 2)  # by action
 STEP = 60.0  # seconds from one action to the next, unless pods or metrics are late
 
 # A trace has only requests, so usage is modelled from them, in percent.
-FULL_POD_CPU = 80.0
+FULL_POD_CPU = 100 * FULL_POD
 IDLE_MEMORY, MEMORY_FOR_CPU = 35.0, 0.25
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import httpx
 import msgspec
 
+from controlplane.contracts.addresses import web_address
 from controlplane.contracts.errors import InputError
 from evaluation.environments.vitascale.controller import ControllerAgent
 from evaluation.environments.vitascale.episode import LARGEST_ACTION, Action, Episode, Observation
@@ -185,7 +186,6 @@ async def run_baseline(
 
 def _address(settings: Mapping[str, str], name: str) -> httpx.URL:
     with suppress(httpx.InvalidURL):
-        url = httpx.URL(settings[name].strip())
-        if url.scheme in ("http", "https") and url.host:
-            return url
+        if web_address(url := settings[name].strip()):
+            return httpx.URL(url)
     raise InputError(f"{name} must be an http:// or https:// address")

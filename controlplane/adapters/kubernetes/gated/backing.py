@@ -13,9 +13,11 @@ from controlplane.adapters.kubernetes.gated.catalogue import Catalogue
 from controlplane.adapters.kubernetes.gated.marks import ADMISSION, DISPATCHED, NODE, Job
 from controlplane.adapters.kubernetes.gated.namespace import CPU_KEYS
 from controlplane.adapters.kubernetes.objects import Object, Pod, Quota
+from controlplane.adapters.kubernetes.patches import judge_patch
 from controlplane.adapters.kubernetes.quantity import spell
 from controlplane.adapters.kubernetes.watch import Watch
 from controlplane.contracts.actions import Admit, MarkRunnable, Place, Queue, Reject, SetEnvelope
+from controlplane.contracts.backend import Proof
 from controlplane.contracts.entities import Kind
 from controlplane.contracts.gateway import (
     LASTING_REFUSAL,
@@ -28,6 +30,7 @@ from controlplane.contracts.gateway import (
 )
 
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+_STATES = {Proof.APPLIED: State.APPLIED, Proof.NEVER: State.REFUSED, Proof.UNDECIDED: State.OPEN}
 _DECISIONS = {Admit: "admitted", Queue: "queued", Reject: "rejected"}
 
 
@@ -103,12 +106,9 @@ class ClusterBacking:
         found = self._fetch(patch.kind, patch.path)
         if found is None:
             return Result(State.REFUSED, f"{patch.path} is gone, and no effect of the write is left on it.")
-        if found.metadata.annotations.get(patch.proof) == key:
-            return Result(State.APPLIED, f"{patch.path} carries this operation's id.")
-        if found.metadata.resource_version != patch.version:
-            return Result(State.REFUSED, f"{patch.path} has moved on without this operation.")
-        if not fence:
-            return Result(State.OPEN, f"{patch.path} is unchanged, so the write may still land.")
+        finding = judge_patch(found.metadata, key, patch.version, patch.proof)
+        if finding.proof is not Proof.UNDECIDED or not fence:
+            return Result(_STATES[finding.proof], finding.detail)
         try:
             self._send(patch, {FENCE: key}, {})
         except ApiError as error:

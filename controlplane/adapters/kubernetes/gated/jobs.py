@@ -98,8 +98,8 @@ def _dag(name: str, works: list[Work]) -> Dag:
     waiting = [work for work in works if work.state is TaskState.WAITING] or works
     problem = next((work.problem for work in works if work.problem), None)
     limits = {
-        limit.replace("-", "_"): min(values)
-        for limit in ("concurrency", "max-age")
+        limit: min(values)
+        for limit in ("concurrency", "max_age")
         if (values := [work.settings[limit] for work in works if limit in work.settings])
     }
     return Dag(

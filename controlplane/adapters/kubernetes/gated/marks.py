@@ -1,10 +1,17 @@
 """Jobs, and the annotations by which Jobs, quotas and pods opt in and show our decisions."""
 
-import math
-from collections.abc import Callable
 from typing import Any
 
-from controlplane.adapters.kubernetes.annotations import FENCE, MODE, OPERATION, PREFIX, mode_of
+from controlplane.adapters.kubernetes.annotations import (
+    FENCE,
+    MODE,
+    OPERATION,
+    PREFIX,
+    Readers,
+    mode_of,
+    read_annotations,
+    within,
+)
 from controlplane.adapters.kubernetes.client import Resource
 from controlplane.adapters.kubernetes.objects import (
     Conditions,
@@ -26,12 +33,8 @@ GATE = PREFIX + "placement"
 DAG = PREFIX + "dag"
 # Ours:
 ADMISSION = PREFIX + "admission"  # queued, admitted or rejected
-DISPATCHED = (
-    PREFIX + "dispatched"
-)  # the id of the write that made a task runnable, which admission leaves alone
+DISPATCHED = PREFIX + "dispatched"  # the id of the write that made a task runnable; admission leaves it
 NODE = PREFIX + "node"
-
-Readers = dict[str, tuple[Callable[[str], Any], str]]
 
 
 class JobSpec(Part, frozen=True):
@@ -46,47 +49,29 @@ class Job(Object, frozen=True):
     status: Conditions = Conditions()
 
 
-def _at_least(least: float, value: float) -> float:
-    if not least <= value < math.inf:
-        raise ValueError(value)
-    return value
-
-
-_DURATION = (lambda text: _at_least(0, parse_duration(text)), "a duration such as 30m")
+_DURATION = (parse_duration, "a duration such as 30m")
 _CORES = (quantity, "a quantity such as 8 or 500m")
 JOB_SETTINGS: Readers = {
     "deadline": _DURATION,
     "duration": _DURATION,
     "dag": (str, "a name"),
     "after": (lambda text: tuple(text.lower().replace(",", " ").replace(";", " ").split()), "names of Jobs"),
-    "concurrency": (lambda text: _at_least(1, int(text)), "a whole number from 1"),
-    "max-age": _DURATION,
+    "concurrency": (lambda text: within(int(text), 1), "a whole number from 1"),
+    "max_age": _DURATION,
 }
 QUOTA_SETTINGS: Readers = {
-    "min-cpu": _CORES,
-    "max-cpu": _CORES,
+    "min_cpu": _CORES,
+    "max_cpu": _CORES,
     "headroom": (
-        lambda text: _at_least(0, float(text[:-1] if text[-1] == "%" else "")) / 100,
+        lambda text: within(float(text[:-1] if text[-1] == "%" else ""), 0) / 100,
         "a percentage such as 10%",
     ),
 }
 
 
 def settings_of(meta: Meta, readers: Readers) -> tuple[dict[str, Any], str | None]:
-    """The values that can be read, and the first problem. A mistyped `after` must not pass for none."""
-    values, problems = {}, []
-    for key, text in meta.annotations.items():
-        name = key.removeprefix(PREFIX)
-        if name == key or key in (MODE, OPERATION, FENCE, ADMISSION, DISPATCHED):
-            continue
-        if name not in readers:
-            problems.append(f"{key} on {meta.name} is not a known annotation.")
-            continue
-        try:
-            values[name] = readers[name][0](text.strip())
-        except (ValueError, IndexError):
-            problems.append(f"{key} on {meta.name} must be {readers[name][1]}, not {text[:40]!r}.")
-    return values, next(iter(problems), None)
+    values, problem = read_annotations(meta, readers, ours=(MODE, OPERATION, FENCE, ADMISSION, DISPATCHED))
+    return values, problem and f"On {meta.name}, {problem}."
 
 
 def guarded_mode(meta: Meta, template: Pod | None = None) -> Mode:

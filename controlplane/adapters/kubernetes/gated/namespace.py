@@ -72,9 +72,9 @@ class Namespace:
     def _envelope(self, quota: Quota, allocated: float, admitted: float) -> Resource:
         meta, cpu = quota.metadata, _cpu_limit(quota) or 0.0
         settings, problem = settings_of(meta, QUOTA_SETTINGS)
-        if "max-cpu" not in settings:
+        if "max_cpu" not in settings:
             problem = problem or f"{meta.name} needs {PREFIX}max-cpu, the most that it may be raised to."
-        elif settings.get("min-cpu", 0.0) > settings["max-cpu"]:
+        elif settings.get("min_cpu", 0.0) > settings["max_cpu"]:
             problem = f"{PREFIX}min-cpu on {meta.name} is above max-cpu."
         envelope = Envelope(
             name="/".join(quota.key),
@@ -82,8 +82,8 @@ class Namespace:
             mode=guarded_mode(meta),
             vetoes={"set-envelope": problem} if problem else {},
             cpu=cpu,
-            min_cpu=settings.get("min-cpu", 0.0),
-            max_cpu=settings.get("max-cpu", cpu),
+            min_cpu=settings.get("min_cpu", 0.0),
+            max_cpu=settings.get("max_cpu", cpu),
             headroom=settings.get("headroom", 0.1),
             allocated_cpu=allocated,
             admitted_cpu=admitted,
