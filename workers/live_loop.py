@@ -1,31 +1,28 @@
 """One tick of a live run: take in the cluster, let the controller act, and tell of what is not working."""
 
-import logging
 import time
-from collections.abc import Callable, Sequence
-from itertools import groupby
-from operator import itemgetter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from controlplane.adapters.kubernetes.live import LiveCluster
-from controlplane.contracts.cycles import Cycle, Outcome
-from controlplane.contracts.entities import Mode
-from controlplane.contracts.proposals import Proposal
+from controlplane.contracts.entities import Service
+from controlplane.contracts.trace import Trace
 from controlplane.execution.controller import Controller
-from controlplane.policy.board import Board
-from controlplane.policy.situation import Situation
 
 LEARNING_A_TICK = 0.5  # seconds, so that a thousand histories delay no scale-up for long
 CYCLES_A_TICK = 200  # then new measurements are taken in, so that a scale-up never waits behind a long queue
-log = logging.getLogger(__name__)
 
 
 class Tell(Protocol):
     def __call__(self, at: float, kind: str, text: str, service: str = "") -> None: ...
 
 
+class Past(Protocol):
+    def take(self, services: Mapping[str, Service]) -> Iterable[tuple[Service, Trace]]: ...
+
+
 class LiveLoop:
-    """`cluster` is None for a run that has only a gateway."""
+    """`cluster` is None for a run that has only a gateway. `past` stands in for Prometheus's history."""
 
     def __init__(
         self,
@@ -33,8 +30,10 @@ class LiveLoop:
         cluster: LiveCluster | None,
         listeners: Sequence[Tell] = (),
         stands_by: Callable[[], bool] = lambda: False,
+        past: Past | None = None,
     ) -> None:
         self.controller, self.cluster = controller, cluster
+        self._past = past or (cluster.history if cluster else None)
         self._listeners, self._stands_by = listeners, stands_by
         self._troubles: dict[str, str] = {}
         self._has_more = False
@@ -54,7 +53,7 @@ class LiveLoop:
         if cluster:
             for service, done in cluster.after_tick(controller.situation.snapshot, self._may_write):
                 self._tell("resize", done, service)
-            self._learn(cluster)
+            self._learn()
             self._report(cluster.troubles())
 
     def wait(self, interval: float) -> None:
@@ -70,9 +69,9 @@ class LiveLoop:
     def _may_write(self) -> bool:
         return self.controller.guards.may_write and not self.controller.journal.store.hindrance()
 
-    def _learn(self, cluster: LiveCluster) -> None:
+    def _learn(self) -> None:
         until, services = time.monotonic() + LEARNING_A_TICK, self.controller.situation.snapshot.services
-        for service, trace in cluster.history.take(services) if cluster.history else ():
+        for service, trace in self._past.take(services) if self._past else ():
             self.controller.predictor.learn(service, trace)
             if time.monotonic() > until:
                 break
@@ -87,41 +86,3 @@ class LiveLoop:
     def _tell(self, kind: str, text: str, service: str = "") -> None:
         for listener in self._listeners:
             listener(self.controller.situation.snapshot.at, kind, text, service)
-
-
-class Narrator:
-    """Logs each write and each piece of advice, for whoever runs the loop in a terminal or a pod."""
-
-    def __init__(self) -> None:
-        self._state: tuple[object, ...] = ()
-        self._notes: set[tuple[str, str]] = set()
-
-    def cycle(self, cycle: Cycle) -> None:
-        for verdict in cycle.verdicts:
-            if not isinstance(proposal := verdict.opinion, Proposal):
-                continue
-            if verdict.outcome is Outcome.SELECTED and cycle.entry:
-                step = cycle.entry.steps[-1]
-                log.info("%s: %s. %s %s", step.state, proposal.action, proposal.reason, step.detail)
-            elif verdict.outcome is Outcome.ADVISED:
-                log.info("advice: %s. %s %s", proposal.action, proposal.reason, verdict.reason)
-
-    def tick(self, situation: Situation, board: Board) -> None:
-        services = situation.snapshot.services.values()
-        now, halted = situation.snapshot.at, situation.guards.halted
-        measured = sum(service.measured(now) is not None for service in services)
-        opted_in = sum(service.mode is Mode.CONTROL for service in services)
-        if (state := (len(services), bool(measured), opted_in, halted)) != self._state:
-            self._state = state
-            counts = f"Deployments: {len(services)} watched, {measured} measured, {opted_in} opted in."
-            log.info(
-                "%s %s", counts, halted or ("" if situation.guards.may_write else "This run only advises.")
-            )
-        notes = {(note, service.name) for service in services for note in service.notes}
-        for note, pairs in groupby(sorted(notes - self._notes), itemgetter(0)):
-            first, *others = (name for _, name in pairs)
-            log.info("note: %s%s: %s", first, f" and {len(others)} more" if others else "", note)
-        self._notes = notes
-
-    def event(self, at: float, kind: str, text: str, service: str = "") -> None:
-        log.info("%s: %s", kind, text)

@@ -3,7 +3,7 @@ import signal
 import sys
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
@@ -32,15 +32,24 @@ def command(as_json: bool, **values: Any) -> None:
 
     open_records()
     from workers.job import run_here
-    from workers.live_loop import log
 
-    handler = logging.StreamHandler(sys.stderr if as_json else sys.stdout)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    _narrate_to(sys.stderr if as_json else sys.stdout)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the Leases are handed over at once
     with suppress(KeyboardInterrupt):
         run = run_here(options, by=user_name())
         if as_json:
             print_json({"run": run.pk, **(run.result or {})})
+
+
+def _narrate_to(stream: TextIO) -> None:
+    """As short lines for a person, unless LOG_FORMAT asks for structured logs."""
+    from django.conf import settings
+
+    from workers.narrator import log
+
+    log.setLevel(logging.INFO)
+    if settings.LOG_FORMAT == "text":
+        handler = logging.StreamHandler(stream)
+        handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%H:%M:%S"))
+        log.addHandler(handler)
+        log.propagate = False

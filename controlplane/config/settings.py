@@ -9,6 +9,7 @@ from controlplane.config.home import home, stored_secret
 from controlplane.config.web import *  # noqa: F403
 from controlplane.config.web import WEB_APPS
 from controlplane.contracts.durations import DAY, parse_duration
+from controlplane.contracts.errors import InputError
 
 env = environ.Env()
 HOME: Path = home()
@@ -77,6 +78,9 @@ CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 
+LOG_FORMAT = env.str("LOG_FORMAT", "").lower() or "text"
+if LOG_FORMAT not in ("text", "json"):
+    raise InputError(f"LOG_FORMAT must be text or json, not {LOG_FORMAT!r}")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -88,7 +92,7 @@ LOGGING = {
             "timestamp": True,
         },
     },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": env.str("LOG_FORMAT", "text")}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     "root": {"handlers": ["stderr"], "level": env.str("LOG_LEVEL", "WARNING").upper()},
     "loggers": {"django": {"handlers": [], "level": "ERROR"}},
 }

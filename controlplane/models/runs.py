@@ -30,6 +30,9 @@ class Run(models.Model):
     progress = models.FloatField(default=0)
     note = models.CharField(max_length=300, blank=True, help_text="What it is doing now")
     parent = models.ForeignKey("self", models.CASCADE, null=True, blank=True, related_name="children")
+    scope = models.CharField(
+        max_length=300, blank=True, default="", db_default="", help_text="What a live run watches"
+    )
     imported = models.BooleanField(default=False, help_text="Loaded from a snapshot file")
 
     created_by = models.CharField(max_length=150, blank=True)

@@ -62,16 +62,18 @@ def resolve(row: JournalEntry, by: str, note: str) -> None:
 class DurableStore:
     """The journal of one live scope: `CLUSTER/NAMESPACE`, or `CLUSTER/*` for every namespace.
 
-    Asking for `hindrance` takes or renews the writer's lease.
+    Asking for `hindrance` takes or renews the writer's lease. `alias` is another name of the same scope.
     """
 
-    def __init__(self, scope: str, run: Run | None = None, lease: float = WRITER_LEASE) -> None:
+    def __init__(
+        self, scope: str, run: Run | None = None, lease: float = WRITER_LEASE, alias: str = ""
+    ) -> None:
         self.scope = scope
         self.holder = new_holder()
         self.fence = 0
         self._run = run
         self._lease = lease
-        self._entries = _entries_of(scope)
+        self._entries = _entries_of(scope, alias or scope)
         self._leases = WriterLease.objects.filter(scope=scope)
         self._renew_at = 0.0
 
@@ -125,15 +127,18 @@ class DurableStore:
         return True
 
 
-def _entries_of(scope: str) -> QuerySet[JournalEntry]:
+def _entries_of(scope: str, alias: str) -> QuerySet[JournalEntry]:
     """Its own, and those that an overlapping scope has left with no writer to settle them."""
+    tended = WriterLease.objects.filter(expires_at__gt=Now()).values("scope")
+    left = (_overlapping(scope) | _overlapping(alias)) & ~Q(scope__in=tended)
+    return JournalEntry.objects.filter(Q(scope=scope) | left, live=True)
+
+
+def _overlapping(scope: str) -> Q:
     cluster, _, namespace = scope.rpartition("/")
     if namespace == "*":
-        overlapping = Q(scope__startswith=f"{cluster}/")
-    else:
-        overlapping = Q(scope=f"{cluster}/*", operation__proposal__tenant=namespace)
-    tended = WriterLease.objects.filter(expires_at__gt=Now()).values("scope")
-    return JournalEntry.objects.filter(Q(scope=scope) | overlapping & ~Q(scope__in=tended), live=True)
+        return Q(scope__startswith=f"{cluster}/")
+    return Q(scope=scope) | Q(scope=f"{cluster}/*", operation__proposal__tenant=namespace)
 
 
 def _step_values(entry: Entry) -> dict[str, Any]:

@@ -4,9 +4,10 @@ A chunk is zlib over little-endian arrays: the times as float64, then each colum
 """
 
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
+from django.db.models import QuerySet
 from numpy.typing import ArrayLike
 
 from controlplane.contracts.trace import Series
@@ -61,7 +62,7 @@ def read_series(
         rows = rows.filter(end__gte=start)
     if np.isfinite(end):
         rows = rows.filter(start__lte=end)
-    parts = [_unpack(columns, data) for columns, data in rows.values_list("columns", "data")]
+    parts = list(unpacked(rows))
     names = dict.fromkeys(name for part in parts for name in part)
     whole = {
         name: np.concatenate([part.get(name, np.nan * part["at"]) for part in parts], dtype=np.float64)
@@ -71,6 +72,10 @@ def read_series(
         return {}
     wanted = slice(np.searchsorted(whole["at"], start), np.searchsorted(whole["at"], end, "right"))
     return {name: values[wanted] for name, values in whole.items()}
+
+
+def unpacked(chunks: QuerySet[SeriesChunk]) -> Iterator[dict[str, Series]]:
+    return (_unpack(columns, data) for columns, data in chunks.values_list("columns", "data"))
 
 
 def _unpack(columns: list[str], data: bytes | memoryview) -> dict[str, Series]:

@@ -22,6 +22,8 @@ rules:
   - {apiGroups: [""], resources: [nodes, resourcequotas, limitranges], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [metrics.k8s.io], resources: [pods, nodes], verbs: [list]}
+  # Its UID tells this cluster from others, whatever address it is reached at.
+  - {apiGroups: [""], resources: [namespaces], resourceNames: [kube-system], verbs: [get]}
   # Other writers, whose workloads only get advice.
   - {apiGroups: [keda.sh], resources: [scaledobjects], verbs: [list, watch]}
   - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list, watch]}

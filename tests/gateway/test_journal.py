@@ -213,3 +213,6 @@ def test_an_open_write_is_inherited_by_a_run_with_an_overlapping_scope(site, lef
     assert second.unresolved() == []  # its own writer is still there
     lapse()
     assert bool(second.unresolved()) is blocks
+    renamed = "cluster:uid/" + seen_from.rpartition("/")[2]
+    assert bool(DurableStore(renamed, alias=seen_from).unresolved()) is blocks
+    assert not DurableStore(renamed).unresolved()

@@ -1,7 +1,4 @@
-"""The live loop as a run.
-
-It outlasts the API server, Prometheus and its own database going away for a while.
-"""
+"""The live loop as a run. It outlasts the API server, Prometheus and its database going away for a while."""
 
 import logging
 import math
@@ -22,6 +19,7 @@ from controlplane.contracts.journal import JournalClosedError
 from controlplane.contracts.options.control import Options
 from controlplane.execution.controller import Controller
 from controlplane.policy.roles import specialists
+from controlplane.records.demand import RecordedDemand
 from controlplane.records.journal import DurableStore
 from controlplane.records.pauses import open_pauses
 from controlplane.records.recorder import RunRecorder
@@ -30,7 +28,8 @@ from controlplane.records.status import advised_scales, replicas_of
 from evaluation.ranking.promotion import promoted_ranker
 from evaluation.replay.stored import stored_rules
 from workers.job import Job
-from workers.live_loop import LiveLoop, Narrator
+from workers.live_loop import LiveLoop
+from workers.narrator import Narrator
 
 RECONNECT_EVERY, REPORT_EVERY = 2.0, 60.0
 log = logging.getLogger(__name__)
@@ -59,7 +58,9 @@ def execute(job: Job, options: Options) -> Result:
         if options.gateway:
             backend = stack.enter_context(_with_gateway(options.gateway, job, options, cluster))
         assert backend is not None  # the options name one or the other
-        store = DurableStore(cluster.scope if cluster else f"gateway:{options.gateway}", job.run)
+        scope = cluster.scope if cluster else f"gateway:{options.gateway}"
+        job.update(scope=scope[:300])
+        store = DurableStore(scope, job.run, alias=cluster.scope_by_address if cluster else "")
         recorder, narrator = RunRecorder(job.run), Narrator()
         stack.callback(_close, recorder, store)
         controller = Controller(
@@ -69,7 +70,8 @@ def execute(job: Job, options: Options) -> Result:
         def stands_by() -> bool:  # a pause keeps the Leases, so that it stops other instances too
             return options.apply and store.hindrance() is not None and not open_pauses().exists()
 
-        loop = LiveLoop(controller, cluster, [recorder.event, narrator.event], stands_by)
+        past = None if options.prometheus else RecordedDemand(scope, time.time())
+        loop = LiveLoop(controller, cluster, [recorder.event, narrator.event], stands_by, past)
         _run(job, options, loop)
         return _result(controller, loop.longest_wait)
 

@@ -39,6 +39,7 @@ class Resource(NamedTuple):
 
 PODS = Resource("/api/v1", "pods")
 NODES = Resource("/api/v1", "nodes")
+NAMESPACES = Resource("/api/v1", "namespaces")
 EVENTS = Resource("/api/v1", "events")
 QUOTAS = Resource("/api/v1", "resourcequotas")
 LIMIT_RANGES = Resource("/api/v1", "limitranges")

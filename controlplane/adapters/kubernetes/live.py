@@ -8,11 +8,12 @@ from typing import Self
 from controlplane.adapters.kubernetes import in_place
 from controlplane.adapters.kubernetes.annotations import mode_of
 from controlplane.adapters.kubernetes.backend import KubernetesBackend
-from controlplane.adapters.kubernetes.client import Client
+from controlplane.adapters.kubernetes.client import NAMESPACES, ApiError, Client
 from controlplane.adapters.kubernetes.collector import Collector
 from controlplane.adapters.kubernetes.history import History
 from controlplane.adapters.kubernetes.inventory import Inventory
 from controlplane.adapters.kubernetes.lease import Leases
+from controlplane.adapters.kubernetes.objects import Object
 from controlplane.adapters.kubernetes.signals import Signals
 from controlplane.adapters.prometheus import live
 from controlplane.adapters.prometheus.client import Credentials, Prometheus
@@ -24,10 +25,7 @@ QUERY_TIMEOUT, HISTORY_TIMEOUT = 10.0, 120.0
 
 
 class LiveCluster:
-    """Entering lists the cluster, and raises ApiError if it cannot.
-
-    Call `before_tick` and `after_tick` for each.
-    """
+    """Entering lists the cluster, and raises ApiError if it cannot. Then `scope` names it for the journal."""
 
     def __init__(self, options: Options, identity: str, clock: Callable[[], float] = time.time) -> None:
         self._options, self._clock = options, clock
@@ -35,7 +33,7 @@ class LiveCluster:
         self._reader = self._writer = Client.connect(options.kubeconfig, options.context, options.in_cluster)
         if options.actuator_kubeconfig and options.apply:
             self._writer = Client.connect(options.actuator_kubeconfig)
-        self.scope = f"{self._reader.server}/{namespace or '*'}"
+        self.scope = self.scope_by_address = f"{self._reader.server}/{namespace or '*'}"
 
         self.also_controlled: Callable[[], Iterable[str]] = tuple  # namespaces where a gateway writes for us
         self._stack = ExitStack()
@@ -54,6 +52,8 @@ class LiveCluster:
         with self._stack as stack:
             stack.callback(self._reader.close)
             stack.callback(self._writer.close)
+            if uid := self._cluster_uid():
+                self.scope = f"cluster:{uid}/{self._options.namespace or '*'}"
             for part in (self.collector.inventory, self.leases, self.signals):
                 stack.callback(part.stop)
                 part.start()
@@ -109,6 +109,15 @@ class LiveCluster:
         if self.history and self.history.failure:
             found["history"] = self.history.failure
         return found
+
+    def _cluster_uid(self) -> str | None:
+        """An address is a poor name: a cluster has several, and inside a pod most clusters have the same."""
+        try:
+            return self._reader.get(NAMESPACES.path(name="kube-system"), Object).metadata.uid
+        except ApiError as error:
+            if error.status not in (403, 404):
+                raise
+            return None
 
     def _prometheus(self, timeout: float) -> Prometheus | None:
         url = self._options.prometheus

@@ -29,7 +29,7 @@ MAX_BYTES, MAX_LINE_BYTES, MAX_ROWS = 4 * 2**30, 256 * 2**20, 5_000_000  # unpac
 
 # In the order of the file, with the fields that only mean something where the run took place.
 TABLES: dict[Any, tuple[str, ...]] = {
-    Run: ("holder", "lease_until", "sent_at", "foreground", "cancel_requested", "imported"),
+    Run: ("holder", "lease_until", "sent_at", "foreground", "cancel_requested", "imported", "scope"),
     Artifact: ("active",),
     EvaluationRecord: (),
     JournalEntry: ("scope", "live"),

@@ -38,7 +38,7 @@ class LiveDeployment(Plant):
         self.steering, self._clock, self._sleep = Steering(name), clock, sleep
         with ExitStack() as stack:
             self._cluster = stack.enter_context(LiveCluster(settings, f"agent {new_holder()}", clock))
-            store = DurableStore(self._cluster.scope)
+            store = DurableStore(self._cluster.scope, alias=self._cluster.scope_by_address)
             stack.callback(store.release)
             self._controller = self.steering.controller(self._cluster.backend, settings.apply, store=store)
             self._stack = stack.pop_all()
