@@ -9,8 +9,8 @@ run: .venv/requirements.txt  ## Set up, and serve the dashboard
 test: .venv/requirements-dev.txt  ## Set up, and run the tests on the embedded database
 	$(BIN)/pytest -n 2 --dist loadscope $(ARGS)
 
-test-services: .venv/requirements-dev.txt  ## The tests that use the database, on PostgreSQL and Redis
-	TEST_SERVICES=1 $(BIN)/pytest -n 2 --dist loadscope -m django_db $(ARGS)
+test-services: .venv/requirements-dev.txt  ## The same tests, on PostgreSQL and Redis
+	TEST_SERVICES=1 $(BIN)/pytest -n 2 --dist loadscope $(ARGS)
 
 lint: .venv/requirements-dev.txt
 	$(BIN)/ruff check

@@ -28,3 +28,8 @@ def shared():
 @pytest.fixture
 def product(tmp_path):
     return Product(tmp_path / "home")
+
+
+@pytest.fixture
+def embedded(tmp_path):
+    return Product(tmp_path / "home", embedded=True)

@@ -1,7 +1,6 @@
 import json
-import sqlite3
 import threading
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -169,8 +168,9 @@ def test_a_password_works_and_is_never_kept(tmp_path, product):
         done = product.run(
             "replay", "--prometheus", login, "--query", "rps", "--until", UNTIL, "--policy", "hpa"
         )
-    with closing(sqlite3.connect(product.home / "records.sqlite3")) as records:
-        kept = done.stdout + done.stderr + "".join(records.iterdump())
+    kept = (
+        done.stdout + done.stderr + str([product.query(f"SELECT * FROM {name}") for name in product.tables()])
+    )
     assert url in kept and "s3cret" not in kept
 
 

@@ -16,7 +16,7 @@ def new_product(request, tmp_path):
             database = (
                 {"DATABASE_URL": servers.enter_context(postgres()).url} if request.param != "sqlite" else {}
             )
-            return Product(tmp_path / name, **database)
+            return Product(tmp_path / name, embedded=not database, **database)
 
         yield make
 

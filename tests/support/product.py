@@ -14,16 +14,19 @@ import httpx
 import psycopg
 
 from tests.support.programs import free_port, wait_for
+from tests.support.services import own_databases
 
 ROOT = Path(__file__).resolve().parents[2]
 
 
 class Product:
-    def __init__(self, home, **variables):
+    def __init__(self, home, embedded=False, **variables):
+        """`embedded` is for tests of the embedded database itself, which TEST_SERVICES leaves on it."""
         self.home = Path(home)
         ours = ("DJANGO_SETTINGS_MODULE", "DATABASE_URL", "REDIS_URL")
         inherited = {name: value for name, value in os.environ.items() if name not in ours}
-        self.env = inherited | {"CLOUD_ORCHESTRATOR_HOME": str(home), "COLUMNS": "160"} | variables
+        services = {} if embedded or "DATABASE_URL" in variables else own_databases(self.home)
+        self.env = inherited | services | {"CLOUD_ORCHESTRATOR_HOME": str(home), "COLUMNS": "160"} | variables
 
     def command(self, *arguments):
         return [sys.executable, str(ROOT / "manage.py"), *map(str, arguments)]
@@ -41,6 +44,16 @@ class Product:
         done = self.run(*arguments, check=False)
         assert done.returncode and len(done.stderr.splitlines()) == 1, done.stderr
         return done.stderr
+
+    def tables(self):
+        """None exist until a command has needed the database."""
+        if "DATABASE_URL" in self.env:
+            sql = "SELECT tablename FROM pg_tables WHERE schemaname = 'public'"
+        elif (self.home / "records.sqlite3").exists():
+            sql = "SELECT name FROM sqlite_master WHERE type = 'table'"
+        else:
+            return []
+        return [name for (name,) in self.query(sql)]
 
     def query(self, sql):
         url = self.env.get("DATABASE_URL")
@@ -82,7 +95,9 @@ class Product:
                 assert server.poll() is None, log.read_text()
                 server.log = log
                 link = re.search(r"http://\S+/login/\S+", log.read_text())
-                server.login_link = link and link[0]
+                server.login_link = (
+                    link[0] if link else server.url + self.run("token", "--link").stdout.strip()
+                )
                 yield server
 
 

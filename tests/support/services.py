@@ -6,8 +6,15 @@ import signal
 import subprocess
 import tempfile
 from contextlib import contextmanager
+from functools import cache
+from itertools import count
+
+import psycopg
 
 from tests.support.programs import free_port, listening, require, wait_for
+
+REDIS_DATABASES = 1000
+_numbers = count(1)
 
 
 class Server:
@@ -56,5 +63,20 @@ def postgres():
 def redis():
     port = free_port()
     command = [require("redis-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+    command += ["--databases", str(REDIS_DATABASES)]
     with Server(f"redis://127.0.0.1:{port}/0", command, lambda: listening(port)).running() as server:
         yield server
+
+
+@cache
+def own_databases(home):
+    """Under TEST_SERVICES, the variables that give one home its own part of the test run's two servers."""
+    if not os.environ.get("TEST_SERVICES"):
+        return {}
+    number, (database, broker) = next(_numbers), (os.environ[name] for name in ("DATABASE_URL", "REDIS_URL"))
+    with psycopg.connect(database, autocommit=True) as server:
+        server.execute(f"CREATE DATABASE product_{number}")
+    return {
+        "DATABASE_URL": f"{database.rpartition('/')[0]}/product_{number}",
+        "REDIS_URL": f"{broker.rpartition('/')[0]}/{number}",
+    }

@@ -30,7 +30,7 @@ def counts(product):
 
 
 def record(folder, scratch):
-    product = Product(scratch / "home", LOGNAME="operator")
+    product = Product(scratch / "home", embedded=True, LOGNAME="operator")
     trace = write_traffic(scratch / "shop.csv", 0.25)
     product.run("replay", trace, "--pod-rps", 20)
     product.run("simulate", "crash-loop")

@@ -19,23 +19,23 @@ def release(request):
     return request.param
 
 
-def test_an_old_database_opens_with_its_records_models_and_open_write(product, release, tmp_path):
+def test_an_old_database_opens_with_its_records_models_and_open_write(embedded, release, tmp_path):
     (tmp_path / "backup").write_bytes(gzip.decompress((release / "database.backup.gz").read_bytes()))
-    product.run("restore", tmp_path / "backup")
-    assert counts(product) == json.loads((release / "counts.json").read_text())
+    embedded.run("restore", tmp_path / "backup")
+    assert counts(embedded) == json.loads((release / "counts.json").read_text())
 
-    with product.serve("--no-worker") as server:
+    with embedded.serve("--no-worker") as server:
         server.api.get(server.login_link, follow_redirects=True)
-        for (run,) in product.query("SELECT id FROM controlplane_run WHERE parent_id IS NULL"):
+        for (run,) in embedded.query("SELECT id FROM controlplane_run WHERE parent_id IS NULL"):
             for view in VIEWS:
                 assert server.api.get(f"/{view}?run={run}").status_code == 200, (run, view)
 
-    (write,) = product.json("journal")
-    assert "resolved" in product.run("journal", "--resolve", write["operation_id"], "--note", "seen").stdout
-    product.run("experiment", "verify", "kept")
-    product.run("shell", "-c", LOAD_RANKER)
+    (write,) = embedded.json("journal")
+    assert "resolved" in embedded.run("journal", "--resolve", write["operation_id"], "--note", "seen").stdout
+    embedded.run("experiment", "verify", "kept")
+    embedded.run("shell", "-c", LOAD_RANKER)
     later = write_traffic(tmp_path / "later.csv", 0.5)
-    replay = product.json("replay", later, "--warmup", "10h", "--policy", "tuned", "--policy", "agent")
+    replay = embedded.json("replay", later, "--warmup", "10h", "--policy", "tuned", "--policy", "agent")
     assert [one["description"] for one in replay["outcomes"]] == ["A stored policy"] * 2
 
 
