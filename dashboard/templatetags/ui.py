@@ -11,10 +11,12 @@ from django.utils.html import format_html
 
 from controlplane.contracts.ownership import CHARTERS
 from dashboard import wording
+from dashboard.results import home_of
 
 register = template.Library()
 for _name in ("label", "number", "share", "objective", "money", "duration", "when"):
     register.filter(getattr(wording, _name))
+register.filter(home_of)
 
 _TONES = {
     "good": "verified finished accepted met win measured control promoted fault-ended incident-closed",

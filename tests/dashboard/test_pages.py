@@ -182,6 +182,20 @@ def test_a_namespace_is_ranked_with_links_to_its_replays(viewer, runs):
     assert "Show the ranking" in words(viewer.get("/comparison/trends/", {"run": run.pk}))
 
 
+def test_a_view_with_nothing_to_show_leads_to_the_result(viewer, runs):
+    for path in ("/", "/comparison/trends/"):
+        page = viewer.get(path, {"run": runs.search.pk})
+        assert "Open its result" in words(page) and "No action was taken" not in words(page)
+        assert f"/learning/?run={runs.search.pk}" in links(page, "/learning/")
+
+
+def test_the_data_of_an_ended_loop_does_not_age(viewer):
+    run = records.live_run(age=600)
+    assert "Data 10 min old" in words(viewer.get("/", {"run": run.pk}))
+    Run.objects.filter(pk=run.pk).update(state="cancelled", finished_at=run.data_at)
+    assert "Data up to" in words(viewer.get("/", {"run": run.pk}))
+
+
 def test_pods_that_an_hpa_holds_above_our_floor_are_shown_and_paid_for(viewer):
     run = records.live_run()
     records.status(run, "shop/web", replicas=6, ready=14, has_net=True).save()
