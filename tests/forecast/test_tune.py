@@ -57,13 +57,13 @@ def test_the_winner_replays_on_later_traffic_and_is_refused_on_its_own(product, 
     later = product.json(*replay, "--warmup", f"{study['test'][0] - 1_767_571_200:.0f}s")
     assert later["outcomes"][0]["served_share"] == study["winner_test"]["served_share"]
     assert "refused" not in str(later)
-    assert "tuned on the period that is being judged" in str(product.json(*replay))
+    assert "learnt from the period that is being judged" in str(product.json(*replay))
 
 
 def test_bad_input_is_refused_in_one_line(product, tmp_path):
     path = write_traffic(tmp_path / "short.csv", 0.05)
     assert "at least 2 h" in product.refusal("tune", path)
-    assert "save-as" in product.refusal("tune", path, "--save-as", "HPA")
+    assert "built-in" in product.refusal("tune", path, "--save-as", "HPA")
 
 
 @pytest.mark.parametrize(
