@@ -1,10 +1,11 @@
 """Gets Django ready, and the database migrated, before a command first needs them."""
 
+import atexit
 import os
 
 import django
 from django.core.management import call_command
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
@@ -22,6 +23,7 @@ def setup_django() -> None:
 
 def open_database() -> None:
     setup_django()
+    atexit.register(connections.close_all)  # so that SQLite folds its log back into the one file
     try:
         with FileLock(home() / "migrate.lock"):
             _migrate()

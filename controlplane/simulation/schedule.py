@@ -1,10 +1,10 @@
 """The work that a scenario offers under one seed. It is fixed before the run, so rivals face the same."""
 
 import zlib
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 
 from controlplane.contracts.trace import Series
 from controlplane.simulation.scenario import DagSpec, RequestSpec, Scenario, ServiceSpec
@@ -37,9 +37,10 @@ def offered_rates(scenario: Scenario, service: ServiceSpec) -> tuple[Series, Ser
         since = elapsed - spike.at
         height = np.clip(since / spike.ramp, 0, 1) if spike.ramp else 1.0
         rates *= 1 + (spike.factor - 1) * height * ((since >= 0) & (since < spike.duration))
-    kept = np.exp(-scenario.tick / NOISE_MEMORY)
-    shocks = chance(scenario.seed, "load", service.name).standard_normal(len(rates))
-    rates *= np.exp(load.noise * lfilter([np.sqrt(1 - kept**2)], [1, -kept], shocks) - load.noise**2 / 2)
+    kept = float(np.exp(-scenario.tick / NOISE_MEMORY))
+    shocks = np.sqrt(1 - kept**2) * chance(scenario.seed, "load", service.name).standard_normal(len(rates))
+    drift = np.fromiter(accumulate(shocks.tolist(), lambda last, shock: kept * last + shock), float)
+    rates *= np.exp(load.noise * drift - load.noise**2 / 2)
     return rates[:past], rates[past:]
 
 

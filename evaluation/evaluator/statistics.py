@@ -7,7 +7,7 @@ A single pair is cut into blocks, each far longer than the memory of its series.
 
 import numpy as np
 from msgspec.structs import replace
-from scipy import stats
+from scipy.special import stdtrit  # Student's quantiles, without the second that scipy.stats takes to load
 
 from controlplane.contracts.trace import Series
 from evaluation.evaluator.reports import Description, Interval
@@ -56,7 +56,8 @@ def no_finer_than(interval: Interval, gain: float, requests: int) -> Interval:
 
 def _student(gains: Series, confidence: float, method: str) -> Interval:
     mean, error = float(gains.mean()), float(gains.std(ddof=1) / np.sqrt(len(gains)))
-    low, high = stats.t.interval(confidence, len(gains) - 1, mean, error) if error else (mean, mean)
+    tails = np.array([1 - confidence, 1 + confidence]) / 2
+    low, high = mean + error * stdtrit(len(gains) - 1, tails) if error else (mean, mean)
     # Adding zero turns -0.0 into 0.0, as PostgreSQL would after the record's digest was taken.
     return Interval(low=float(low) + 0.0, high=float(high) + 0.0, confidence=confidence, method=method)
 
