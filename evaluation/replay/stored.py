@@ -27,9 +27,9 @@ def _tuned(artifact: Artifact) -> ReplicaRule:
 
 
 def _agent(artifact: Artifact) -> ReplicaRule:
-    from evaluation.environments.autoscaler.stored import agent_rule  # Gymnasium is slow to import
+    from evaluation.environments.autoscaler.stored import CheckedAgent  # Gymnasium is slow to import
 
-    return agent_rule(artifact)
+    return CheckedAgent(artifact)
 
 
 # By the artifact's kind.

@@ -16,8 +16,10 @@ from evaluation.environments.autoscaler import K8sAutoscalerEnv
 from evaluation.environments.autoscaler.agent import ACTING_LAYERS, Agent, AgentRule, Design, features
 from evaluation.environments.autoscaler.plant import synthetic_trace
 from evaluation.environments.autoscaler.stored import find_agent, save_agent
+from evaluation.replay.compare import Replay
 from evaluation.replay.play import play_controller
 from evaluation.replay.staging import set_stage
+from evaluation.replay.stored import stored_rules
 from tests.support.programs import missing, wait_for
 
 DESIGN = Design(algorithm="dqn", max_replicas=50, timeout=120, thresholds=DEFAULTS)
@@ -71,6 +73,24 @@ def test_a_stored_agent_comes_back_and_a_false_one_is_refused():
     save_artifact("agent", "false", b"not arrays", {"design": DESIGN})
     with pytest.raises(InputError, match="cannot be used"):
         find_agent("false")
+
+
+@pytest.mark.django_db
+@pytest.mark.parametrize(
+    ("provenance", "refused"),
+    [
+        ({"start": 0, "end": 47 * 3600}, True),
+        ({"start": 0, "end": 46 * 3600}, False),  # only the warm-up
+        ({"start": 0, "end": 3600, "earlier_periods": [[0, 47 * 3600]]}, True),
+        ({"start": 0, "end": 47 * 3600, "synthetic": True}, False),
+    ],
+)
+def test_an_agent_is_refused_on_the_period_that_it_learnt_from(provenance, refused):
+    save_agent(always(4), "greedy", provenance)
+    settings = ReplaySettings(warmup="46h", max_replicas=90, policy=("greedy",))
+    replay = Replay(synthetic_trace(), settings, stored_rules(["greedy"]))
+    assert ("trained on the period" in " ".join(replay.run().assumptions)) == refused
+    assert (replay.timelines["greedy"].desired[-1] == 90) != refused
 
 
 @pytest.mark.parametrize(

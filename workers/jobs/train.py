@@ -12,7 +12,7 @@ from controlplane.records.runs import StoppedError
 from evaluation.environments.autoscaler import K8sAutoscalerEnv
 from evaluation.environments.autoscaler.grading import mean_rewards
 from evaluation.environments.autoscaler.plant import SimulatedPlant, synthetic_trace
-from evaluation.environments.autoscaler.stored import find_agent, save_agent
+from evaluation.environments.autoscaler.stored import find_agent, find_artifact, periods_learnt, save_agent
 from workers.job import Job
 
 HELD_OUT = 0.25
@@ -22,7 +22,7 @@ UPDATES = 50  # of the saved curve, for those who watch
 def execute(job: Job, options: Options) -> TrainingResult:
     if find_spec("stable_baselines3") is None:
         raise InputError(
-            'training needs the extra "rl": install PyTorch\'s CPU build, then pip install ".[rl]"'
+            "training needs PyTorch (its CPU build is enough), and then: pip install stable-baselines3"
         )
     from evaluation.environments.autoscaler.training import Learner
 
@@ -34,6 +34,7 @@ def execute(job: Job, options: Options) -> TrainingResult:
         unseen, options, options.pod_rps if options.test_trace else env.plant.stage.pod_rps
     )
     learner = Learner(env, options, find_agent(options.start_from) if options.start_from else None)
+    earlier_periods = periods_learnt(find_artifact(options.start_from)) if options.start_from else []
     checkpoints: list[str] = []
 
     def so_far() -> TrainingResult:
@@ -48,6 +49,8 @@ def execute(job: Job, options: Options) -> TrainingResult:
             "data_digest": seen.digest,
             "start": seen.start,
             "end": seen.start + seen.duration,
+            "synthetic": seen.synthetic,
+            "earlier_periods": earlier_periods,
             "steps": so_far().steps,
             "seed": options.seed,
         }

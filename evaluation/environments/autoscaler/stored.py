@@ -4,12 +4,17 @@ from typing import Any
 
 import msgspec
 
+from controlplane.contracts.entities import Service
 from controlplane.contracts.errors import InputError
+from controlplane.contracts.forecast import Forecast, Provenance
 from controlplane.models import Artifact, Run
+from controlplane.policy.replicas import Plan, SizingSettings
+from controlplane.policy.replicas.checked import CheckedRule
 from controlplane.records.artifacts import content_of, pack_arrays, save_artifact, unpack_arrays
 from evaluation.environments.autoscaler.agent import Agent, AgentRule, Design
 
 KIND = "agent"
+Period = tuple[float, float]
 
 
 def save_agent(agent: Agent, name: str, provenance: dict[str, Any], run: Run | None = None) -> Artifact:
@@ -25,10 +30,39 @@ def load_agent(artifact: Artifact) -> Agent:
 
 
 def find_agent(name: str) -> Agent:
+    return load_agent(find_artifact(name))
+
+
+def find_artifact(name: str) -> Artifact:
     if (artifact := Artifact.objects.filter(kind=KIND, name=name).first()) is None:
         raise InputError(f"there is no stored agent called {name!r}")
-    return load_agent(artifact)
+    return artifact
 
 
-def agent_rule(artifact: Artifact) -> AgentRule:
-    return AgentRule(load_agent(artifact))
+def periods_learnt(artifact: Artifact) -> list[Period]:
+    """Its own training period, and those of the agents that it started from."""
+    about = artifact.provenance
+    own = [(about["start"], about.get("end"))] if "start" in about and not about.get("synthetic") else []
+    try:
+        return msgspec.convert(about.get("earlier_periods", []), list[Period]) + msgspec.convert(
+            own, list[Period]
+        )
+    except msgspec.ValidationError as error:
+        raise InputError(f"agent {artifact.name} cannot be used: {error}") from error
+
+
+class CheckedAgent(CheckedRule):
+    """A stored agent as a rule. Like a tuned one, it is refused on a period that it has learnt from."""
+
+    def __init__(self, artifact: Artifact) -> None:
+        super().__init__(artifact.name, SizingSettings(), Provenance(digest="", schema="", horizon=0))
+        self._agent, self._periods = AgentRule(load_agent(artifact)), periods_learnt(artifact)
+
+    def plan(self, service: Service, forecast: Forecast | None, now: float) -> Plan:
+        if service.name in self.refusals or self._objection(service, now):
+            return super().plan(service, forecast, now)
+        return self._agent.plan(service, forecast, now)
+
+    def _objection(self, service: Service, now: float) -> str | None:
+        seen = any(start <= now < end for start, end in self._periods)
+        return "it was trained on the period that is being judged" if seen else None
