@@ -103,6 +103,7 @@ class RunForm(forms.Form):
             (name for name, one in self._options.items() if one.widget.attrs.get("data-artifact") == TRACE),
             "",
         )
+        self._needs_trace = bool(self._trace_field) and self._options[self._trace_field].required
         own, self.fields = self.fields, {}
         if self._trace_field:
             self._options[self._trace_field].required = False
@@ -128,6 +129,10 @@ class RunForm(forms.Form):
 
     def clean(self) -> None:
         if self.errors:
+            return
+        chosen = self.cleaned_data.get("upload") or self.cleaned_data.get(self._trace_field)
+        if self._needs_trace and not chosen:
+            self.add_error("upload", "Choose a file, or a stored trace.")
             return
         try:
             self._parse(trace_id=1 if self.cleaned_data.get("upload") else None)

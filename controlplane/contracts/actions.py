@@ -5,6 +5,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from controlplane.contracts.entities import Kind
+from controlplane.contracts.texts import counted
 
 MIB = 2**20
 
@@ -80,8 +81,9 @@ class Resize(BaseAction, frozen=True, tag="resize"):
 
     def __str__(self) -> str:
         return (
-            f"Resize {self.name} from {self.cpu_before:g} cores and {self.memory_before / MIB:.0f} MiB "
-            f"to {self.cpu:g} cores and {self.memory / MIB:.0f} MiB"
+            f"Resize {self.name} "
+            f"from {counted(self.cpu_before, 'core')} and {self.memory_before / MIB:.0f} MiB "
+            f"to {counted(self.cpu, 'core')} and {self.memory / MIB:.0f} MiB"
         )
 
 

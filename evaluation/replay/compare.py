@@ -11,6 +11,7 @@ from controlplane.contracts.comparison import Comparison, FrontierPoint, Setup
 from controlplane.contracts.durations import HOUR
 from controlplane.contracts.journal import JournalStore
 from controlplane.contracts.replay import ACTUAL, RIVALS, ReplaySettings
+from controlplane.contracts.texts import counted
 from controlplane.contracts.trace import Series, Trace
 from controlplane.execution.controller import Recorder
 from controlplane.policy.baselines.hpa import HpaSpec
@@ -23,7 +24,7 @@ from evaluation.replay.play import Performance, play_controller
 from evaluation.replay.rivals import Tuning, best_fixed, play_hpa, tune_hpa
 from evaluation.replay.spikes import find_spikes
 from evaluation.replay.staging import set_stage, to_ticks
-from evaluation.replay.verdict import Verdict, judge
+from evaluation.replay.verdict import Verdict, against_actual, judge
 
 Progress = Callable[[float, str], None]
 
@@ -123,7 +124,7 @@ class Replay:
             )
         if "fixed" in policies:
             fixed = best_fixed(stage)
-            self._add("fixed", fixed, f"Always {fixed.desired[0]} pods; chosen in hindsight")
+            self._add("fixed", fixed, f"Always {counted(fixed.desired[0], 'pod')}; chosen in hindsight")
         if (actual := _actual_replicas(self.trace, stage)) is not None:
             self._add(ACTUAL, actual, "The replicas that really ran")
 
@@ -141,7 +142,9 @@ class Replay:
             "Only rivals were replayed. Add the policy coordinated for a verdict.", "unavailable"
         )
         if self.ours:
-            verdict = judge(outcomes[self.ours[0]], outcomes.get("hpa-tuned"), frontier, stage.slo)
+            ours = outcomes[self.ours[0]]
+            verdict = judge(ours, outcomes.get("hpa-tuned"), frontier, stage.slo)
+            verdict = verdict._replace(sentence=verdict.sentence + against_actual(ours, outcomes.get(ACTUAL)))
         return Comparison(
             verdict=verdict.sentence,
             standing=verdict.standing,

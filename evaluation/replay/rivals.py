@@ -90,6 +90,7 @@ def _grid(stage: Stage) -> list[HpaSpec]:
     peak = math.ceil(np.nanmax(stage.need))  # a floor above the peak only costs more
     stretch = max(1.0, stage.max_replicas / FLOORS[-1])
     floors = {stage.min_replicas} | {_bounded(min(peak, round(floor * stretch)), stage) for floor in FLOORS}
+    floors.add(int(best_fixed(stage).desired[0]))  # where only a floor can serve bursts, this is the least
     metrics = (False,) if stage.saturating else (False, True)
     return [
         HpaSpec(target, by_rate, window, floor, stage.max_replicas)

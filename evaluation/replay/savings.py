@@ -53,7 +53,7 @@ def rank(
         namespace=options.namespace,
         verdict=f"{len(savers)} of {len(ranking)} workloads could serve {options.slo:g}% of requests "
         f"for less, saving {sum(one.saved_a_month for one in savers):,.2f} in 30 days."
-        + (f" {missing} missed that objective in the replay, and are not counted." if missing else ""),
+        + (f" That leaves out {missing} whose replay missed the objective." if missing else ""),
         assumptions=(
             f"A pod costs {options.pod_hour_price:g} an hour for each requested core (--pod-hour-price).",
             f"A workload may shrink to {options.min_replicas} (--min-replicas).",

@@ -9,6 +9,7 @@ from controlplane.contracts.durations import DAY, WEEK, format_duration, parse_d
 from controlplane.contracts.entities import MOST_REPLICAS, USUAL_MAX_REPLICAS
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.replay import ReplaySettings
+from controlplane.contracts.texts import counted
 from controlplane.contracts.trace import Series, Trace
 from controlplane.simulation.replay import TICK, Stage
 
@@ -25,7 +26,7 @@ def set_stage(trace: Trace, settings: ReplaySettings) -> tuple[Stage, list[str]]
     split = _warmup_steps(trace, settings, assumed)
     history, scored = trace.rates[:split], trace.rates[split:]
     if not np.nansum(scored):
-        raise InputError("the trace has no requests after its warm-up, so there is nothing to serve")
+        raise InputError("the trace has no requests after its warm-up; give a shorter --warmup")
     # Assumptions come from the history alone where they can, so that the future changes no decision.
     sample, sample_name = (history, "warm-up") if np.nansum(history) else (scored, "trace")
     pod_rps = settings.pod_rps or _assume_pod_rps(sample, sample_name, settings, assumed)
@@ -116,6 +117,11 @@ def _limits_of(stage: Stage) -> list[str]:
     if gaps := int(np.isnan(stage.rates).sum()):
         notes.append(
             f"{format_duration(gaps * TICK)} has no data. Policies are blind then, and it is not scored."
+        )
+    if np.nanmax(stage.need) <= stage.min_replicas:
+        notes.append(
+            f"The peak of {np.nanmax(stage.rates):.4g} requests a second fits in the minimum of "
+            f"{counted(stage.min_replicas, 'pod')}, so there is nothing to scale. Check --pod-rps."
         )
     beyond = np.nansum(np.maximum(0, stage.need - stage.max_replicas)) / np.nansum(stage.need)
     if beyond > (1 - stage.slo) / 10:

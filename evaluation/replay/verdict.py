@@ -53,6 +53,16 @@ def judge(
     return Verdict(sentence, "loss", idle_ratio, failed_ratio)
 
 
+def against_actual(ours: PolicyOutcome, actual: PolicyOutcome | None) -> str:
+    """A sentence to follow the verdict, where the source knows what really ran."""
+    if actual is None or not actual.pod_hours:
+        return ""
+    saved = 1 - ours.pod_hours / actual.pod_hours
+    cost = f"{abs(saved):.0%} {'less' if saved >= 0 else 'more'}"
+    served = percent(actual.served_share)
+    return f" The replayed pods cost {cost} than those that really ran, which served {served}."
+
+
 def _ratios(ours: PolicyOutcome, frontier: Sequence[FrontierPoint]) -> tuple[float, float]:
     """Read off the frontier, between whose points the logarithm of the failed share is taken as linear."""
     failures = np.log(np.maximum([point.failed_share for point in frontier], NO_FAILURES))

@@ -189,6 +189,10 @@ def test_a_view_with_nothing_to_show_leads_to_the_result(viewer, runs):
         assert f"/learning/?run={runs.search.pk}" in links(page, "/learning/")
 
 
+def test_a_search_without_a_trace_asks_for_one(operator):
+    assert "Choose a file, or a stored trace" in words(operator.post("/runs/new/tune/"))
+
+
 def test_the_data_of_an_ended_loop_does_not_age(viewer):
     run = records.live_run(age=600)
     assert "Data 10 min old" in words(viewer.get("/", {"run": run.pk}))

@@ -115,6 +115,25 @@ def test_the_tuned_hpa_is_the_cheapest_that_meets_the_objective():
     assert failures == sorted(failures, reverse=True)
 
 
+def test_the_tuned_hpa_costs_no_more_than_a_fixed_count_on_bursts():
+    bursts = ([1] * 69 + [770]) * 40 + [1] * 69 + [790]
+    _, comparison = replayed(trace_of(bursts), pod_rps=10, policy=("hpa-tuned", "fixed"))
+    tuned, fixed = comparison.outcomes
+    assert tuned.slo_met and tuned.pod_hours <= 1.01 * fixed.pod_hours
+
+
+def test_a_load_that_the_minimum_covers_is_named():
+    _, comparison = replayed(trace_of([27] * 60), pod_rps=50)
+    assert "27 requests a second fits in the minimum of 1 pod," in " ".join(comparison.assumptions)
+
+
+def test_the_verdict_compares_with_what_really_ran():
+    trace = replace(trace_of([5] * 60), replicas=np.full(60, 4.0))
+    assert (
+        "cost 75% less than those that really ran" in replayed(trace, pod_rps=50, max_replicas=1)[1].verdict
+    )
+
+
 def test_an_hpas_minimum_is_ready_for_a_burst_at_the_very_start():
     _, comparison = replayed(trace_of([10] * 30 + [300] * 2 + [10] * 30), pod_rps=10, warmup="30m")
     assert {one.policy for one in comparison.outcomes if one.slo_met} == {"hpa-tuned", "fixed"}

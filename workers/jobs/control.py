@@ -62,6 +62,7 @@ def execute(job: Job, options: Options) -> Result:
         job.update(scope=scope[:300])
         store = DurableStore(scope, job.run, alias=cluster.scope_by_address if cluster else "")
         recorder, narrator = RunRecorder(job.run), Narrator()
+        narrator.event(time.time(), "started", f"Run {job.run.pk}. `serve` shows it at /?run={job.run.pk}")
         stack.callback(_close, recorder, store)
         controller = Controller(
             backend, specialists(rule), may_write=options.apply, store=store, recorders=[recorder, narrator]

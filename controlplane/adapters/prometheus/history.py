@@ -158,7 +158,8 @@ def _fit_notes(fit: Fit, cores: float) -> list[str]:
     ]
     if fit.busiest < 0.5:
         notes.append(
-            f"Doubtful: no pod was seen above {fit.busiest:.0%} of that capacity; confirm it by a load test"
+            f"Doubtful: no pod was seen above {fit.busiest:.0%} of its estimated capacity; "
+            "confirm that by a load test"
         )
     return notes
 

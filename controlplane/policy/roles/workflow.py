@@ -10,6 +10,7 @@ from controlplane.contracts.entities import Dag, Kind, Task, TaskState
 from controlplane.contracts.ownership import Role
 from controlplane.contracts.proposals import Hold, Opinion
 from controlplane.contracts.snapshot import Changes, Snapshot
+from controlplane.contracts.texts import counted
 from controlplane.policy.situation import Situation
 
 Shape = list[tuple[str, tuple[str, ...], float | None]]  # each task's name, dependencies and duration
@@ -60,7 +61,7 @@ class Workflow:
         if dag.deadline is not None:
             slack = max(0.0, dag.deadline - situation.snapshot.at - seconds)
             score += 0.3 * 10 * MINUTE / (10 * MINUTE + slack)
-        extent = format_duration(seconds) if seconds else f"{length} tasks"
+        extent = format_duration(seconds) if seconds else counted(length, "task")
         reason = f"Of the tasks whose dependencies are done, it heads the longest chain ({extent})."
         return situation.propose(self.role, MarkRunnable(dag.name, task.name), dag, reason, score=score)
 
