@@ -28,8 +28,3 @@ def shared():
 @pytest.fixture
 def product(tmp_path):
     return Product(tmp_path / "home")
-
-
-@pytest.fixture
-def embedded(tmp_path):
-    return Product(tmp_path / "home", embedded=True)

@@ -2,8 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.product import Product
-from tests.support.services import postgres
+from tests.support.product import product_on
 
 STORY = "SELECT seq, code, reason FROM controlplane_decision ORDER BY seq"
 
@@ -11,14 +10,7 @@ STORY = "SELECT seq, code, reason FROM controlplane_decision ORDER BY seq"
 @pytest.fixture(params=["sqlite", "postgresql"])
 def new_product(request, tmp_path):
     with ExitStack() as servers:
-
-        def make(name):
-            database = (
-                {"DATABASE_URL": servers.enter_context(postgres()).url} if request.param != "sqlite" else {}
-            )
-            return Product(tmp_path / name, embedded=not database, **database)
-
-        yield make
+        yield lambda name: servers.enter_context(product_on(request.param, tmp_path / name))
 
 
 def test_a_backup_restores_whole_into_an_empty_database_with_writes_paused(new_product, tmp_path):

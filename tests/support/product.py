@@ -14,7 +14,7 @@ import httpx
 import psycopg
 
 from tests.support.programs import free_port, wait_for
-from tests.support.services import own_databases
+from tests.support.services import own_databases, postgres
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -106,3 +106,13 @@ def _answers(client):
         return client.get("/healthz").is_success
     except httpx.TransportError:
         return False
+
+
+@contextmanager
+def product_on(engine, home):
+    """On "sqlite" or on a "postgresql" server of its own, whatever the rest of the tests run on."""
+    if engine == "sqlite":
+        yield Product(home, embedded=True)
+    else:
+        with postgres() as server:
+            yield Product(home, DATABASE_URL=server.url)
