@@ -1,5 +1,7 @@
 """The command line. Each module here is a command; heavy imports wait until it runs."""
 
+import atexit
+import gc
 import os
 import pkgutil
 import sys
@@ -68,8 +70,15 @@ def _tame_native_libraries() -> None:
             os.execve(sys.executable, sys.orig_argv, os.environ | one_arena)  # glibc reads it only at start
 
 
+def _spare_the_collector() -> None:
+    """Libraries load many lasting objects, and looking through them would take a third of a short command."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
+
+
 def main() -> None:
     _tame_native_libraries()
+    _spare_the_collector()
     try:
         status = cli(prog_name="cloud-orchestrator", standalone_mode=False)
     except click.exceptions.NoArgsIsHelpError as error:

@@ -59,7 +59,6 @@ def command(path: Path | None, timeline: Path | None, no_save: bool, as_json: bo
         return
 
     from evaluation.replay.compare import Replay
-    from evaluation.replay.printing import write_timeline
     from evaluation.replay.reports import print_comparison
 
     if path:
@@ -67,8 +66,10 @@ def command(path: Path | None, timeline: Path | None, no_save: bool, as_json: bo
     else:
         trace, settings = _from_prometheus(build(Options, values))
     replay = Replay(trace, settings, _stored_rules(settings))  # bad input ends here, before anything is saved
-    run_id, comparison = _unsaved(replay) if no_save else _saved(replay)
+    run_id, comparison = _unsaved(replay) if no_save else _saved(replay, with_timelines=bool(timeline))
     if timeline:
+        from evaluation.replay.timeline_file import write_timeline
+
         write_timeline(timeline, replay)
     _report(run_id, comparison, as_json, lambda: print_comparison(comparison), f"/comparison/?run={run_id}")
 
@@ -166,8 +167,7 @@ def _unsaved(replay: "Replay") -> tuple[None, Comparison]:
     return None, comparison
 
 
-def _saved(replay: "Replay") -> tuple[int, Comparison]:
-
+def _saved(replay: "Replay", with_timelines: bool) -> tuple[int, Comparison]:
     open_records()
     from controlplane.records.artifacts import save_trace
     from controlplane.records.series import read_series
@@ -176,6 +176,6 @@ def _saved(replay: "Replay") -> tuple[int, Comparison]:
     options = Options(trace=save_trace(replay.trace).pk, **msgspec.structs.asdict(replay.settings))
     run = run_in_foreground(options)
     comparison = msgspec.convert(run.result, Comparison)
-    for one in comparison.outcomes:
+    for one in comparison.outcomes if with_timelines else ():
         replay.timelines[one.policy] = timeline_from(read_series(run, one.policy, replay.trace.name))
     return run.pk, comparison

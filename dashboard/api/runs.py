@@ -72,8 +72,11 @@ class Runs(Records):
         since = query["since"].timestamp() if "since" in query else -inf
         until = query["until"].timestamp() if "until" in query else inf
         columns = read_series(self.get_object(), query["policy"], query["service"], since, until)
-        body = msgspec.json.encode({name: values.tolist() for name, values in columns.items()})
-        return HttpResponse(body, content_type="application/json")
+        # One column at a time, because a list of floats takes four times the memory of its array.
+        encoded = {
+            name: msgspec.Raw(msgspec.json.encode(columns.pop(name).tolist())) for name in list(columns)
+        }
+        return HttpResponse(msgspec.json.encode(encoded), content_type="application/json")
 
 
 class Traces(viewsets.ViewSet):
