@@ -5,7 +5,6 @@ with their default settings, on one lab cluster. Times and request counts come f
 log.
 """
 
-import re
 import statistics
 import subprocess
 import sys
@@ -13,9 +12,10 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import datetime
-from pathlib import Path
 
+from benchmarks.timing import high_water
 from tests.cluster.rig import ACTUATOR, controlled, grant_writes, install_identities
 from tests.lab import objects
 from tests.lab.cluster import AUDITED_HPA, CONTROLLERS, HPA, UNTHROTTLED, Cluster
@@ -77,10 +77,10 @@ def ours(shop, names):
             waits, began = spike(shop, names, OUR_USER)
             time.sleep(max(0.0, began + 25 - time.time()))  # long enough for every watch to be renewed
             rate = 60 * len(requests_by(shop, OUR_USER, began)) / (time.time() - began)
-            status = Path(f"/proc/{process.pid}/status").read_text()
+            memory = high_water(process)
             process.terminate()
             process.wait()
-    return waits, rate, int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+    return waits, rate, memory
 
 
 def real_hpa(shop, everyone, names):
@@ -100,7 +100,9 @@ def real_hpa(shop, everyone, names):
     return waits, 60 * len(requests_by(shop, AUDITED_HPA, began)) / (time.time() - began)
 
 
-def main(count=1000):
+@contextmanager
+def calm_cluster(count):
+    """Yields a namespace of so many opted-in Deployments of one idle pod, and their names."""
     everyone = [f"web-{number}" for number in range(count)]
     others = [name for name in CONTROLLERS if name != HPA]
     with running_lab(Cluster(others, UNTHROTTLED), nodes=max(3, count // 50)) as lab:
@@ -119,6 +121,11 @@ def main(count=1000):
             timeout=900,
             every=1,
         )
+        yield shop, everyone
+
+
+def main(count=1000):
+    with calm_cluster(count) as (shop, everyone):
         *our_figures, memory = ours(shop, everyone[::10])
         their_figures = real_hpa(shop, everyone, everyone[5::10])
 

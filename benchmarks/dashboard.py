@@ -1,29 +1,22 @@
-"""Views and list calls at ten thousand and a million decisions, a 90-day chart, and fifty open sockets.
+"""Views and list calls at ten thousand and a million decisions, and a simulation with fifty open sockets.
 
 The decisions are a real simulation's, with their proposals and journal entries, copied forward in time.
 """
 
 import argparse
-import os
 import statistics
 import tempfile
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
-import numpy as np
 from websockets.sync.client import connect
 
-from controlplane.config.startup import open_database
+from benchmarks.addresses import LISTS_OF_A_RUN, OF_A_RUN
+from benchmarks.pages import call_cost, open_site
+from benchmarks.timing import command_cost, print_heading, print_row
 from tests.support.product import Product
 
-PATHS = """/ /service/?service=checkout /agents/ /decisions/ /decisions/?role=D /decisions/?service=checkout
-/decisions/?show=actions /decisions/?show=troubled /decisions/?show=proposals&role=E&outcome=lost
-/decisions/?before=5000&open=4999 /decisions/?since=2026-01-05T05:00Z&until=2026-01-05T06:00Z /evidence/
-/evidence/?show=verified /learning/ /comparison/ /comparison/trends/ /comparison/objectives/
-/comparison/responses/ /runs/ /metrics /api/v1/runs/ /api/v1/decisions/ /api/v1/decisions/?role=D
-/api/v1/proposals/ /api/v1/proposals/?outcome=refused /api/v1/events/ /api/v1/journal/
-/api/v1/journal/?unresolved=true /admin/controlplane/decision/""".split()  # noqa: SIM905
+ADDRESSES = [*OF_A_RUN, *LISTS_OF_A_RUN, "/runs/", "/metrics", "/admin/controlplane/decision/"]
 
 
 def grow(run, wanted):
@@ -66,53 +59,30 @@ def grow(run, wanted):
     connection.close()
 
 
-def measure(client, path, run):
-    """The median of seven, in milliseconds of CPU time, then the number of queries and the size."""
+def measure(client, address):
+    """Milliseconds of CPU time, the number of queries, and the size in kB."""
     from django.db import connection
     from django.test.utils import CaptureQueriesContext
 
-    url = path if "admin" in path else f"{path}{'&' if '?' in path else '?'}run={run.pk}"
     with CaptureQueriesContext(connection) as sent:
-        answer = client.get(url)
-    assert answer.status_code == 200, url
-    queries, times = len(sent), []
-    for _ in range(7):
-        began = time.process_time()
-        client.get(url)
-        times.append(1000 * (time.process_time() - began))
-    return statistics.median(times), queries, len(answer.content)
+        size = len(client.get(address).content) / 1000
+    queries = len(sent)
+    return 1000 * call_cost(client, address).cpu, queries, size
 
 
-def views(most):
-    open_database()
-    from django.test import Client
-
-    from controlplane.contracts.options import parse_options
+def views(product, most):
+    client = open_site(product)
     from controlplane.models import Run
-    from controlplane.records.series import save_series
-    from dashboard.accounts import first_account
-    from workers.job import run_here
 
-    client = Client(headers={"Host": "localhost"})
-    client.force_login(first_account())
-    run, figures = run_here(parse_options("simulate", {})), []
+    run, sizes = Run.objects.get(pk=product.json("simulate", "eight-roles")["run"]), []
+    addresses = [one.format(run=run.pk, service="checkout") for one in ADDRESSES]
     for size in (10_000, most):
         grow(run, size)
-        figures.append({path: measure(client, path, run) for path in PATHS})
-    print(f"{'ms of CPU time (queries)':66}{10_000:>12,}{most:>12,}  ratio")
-    for path in PATHS:
-        (few, few_queries, _), (many, many_queries, _) = figures[0][path], figures[1][path]
-        print(f"{path:66}{few:7.0f} ({few_queries:2}){many:7.0f} ({many_queries:2}){many / few:7.2f}")
-
-    long = Run.objects.create(kind="replay", name="ninety days", source="synthetic", state="finished")
-    times = 1_767_571_200 + 15.0 * np.arange(90 * 5760)
-    load = np.random.default_rng(1).poisson(300 + 200 * np.sin(times / 13751)).astype(float)
-    pods = np.ceil(load / 50)
-    for policy in ("coordinated", "hpa", "hpa-tuned", "fixed"):
-        columns = {"demand": load, "served": load, "capacity": 50 * pods, "replicas": pods, "ready": pods}
-        save_series(long, policy, "shop", times, columns)
-    took, _, size = measure(client, "/comparison/trends/", long)
-    print(f"Trends of 90 days under four policies: {took:.0f} ms, {size / 1000:.0f} kB before compression")
+        sizes.append([measure(client, address) for address in addresses])
+    print_heading("Address", "10,000 decisions", f"{most:,} decisions", "Ratio")
+    for address, few, many in zip(addresses, *sizes, strict=True):
+        cells = ("{:.0f} ms, {} queries, {:.0f} kB".format(*figures) for figures in (few, many))
+        print_row(address, *cells, f"{many[0] / few[0]:.2f}")
 
 
 def sockets(home):
@@ -125,9 +95,7 @@ def sockets(home):
                 for _ in range(count):
                     url = server.url.replace("http", "ws") + "/ws/"
                     opened.enter_context(connect(url, additional_headers=headers, proxy=None, max_queue=None))
-                began = time.perf_counter()
-                product.run("simulate", "eight-roles")
-                times[count].append(time.perf_counter() - began)
+                times[count].append(command_cost(product, "simulate", "eight-roles").wall)
     for count, taken in times.items():
         print(f"simulate eight-roles with {count} open sockets: {statistics.median(taken):.2f} s")
 
@@ -138,8 +106,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=["views", "sockets"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(CLOUD_ORCHESTRATOR_HOME=folder, DATABASE_URL="", REDIS_URL="")
         if arguments.only != "sockets":
-            views(arguments.decisions)
+            views(Product(Path(folder, "views")), arguments.decisions)
         if arguments.only != "views":
             sockets(Path(folder, "sockets"))

@@ -5,13 +5,13 @@ python -m benchmarks.forecasting [SERVICES]
 Each service is handed a fortnight of generated history, then measured every 15 s and observed every 5 s.
 """
 
-import resource
 import sys
 import time
 
 import numpy as np
 from msgspec.structs import replace
 
+from benchmarks.timing import peak_megabytes
 from controlplane.contracts.entities import Kind, Service, Usage
 from controlplane.contracts.snapshot import World
 from controlplane.contracts.trace import Trace
@@ -21,10 +21,6 @@ from controlplane.prediction.history import SLOT, WEEK
 from controlplane.prediction.predictor import Predictor
 
 TICK, SCRAPE, MINUTES = 5, 15, 20
-
-
-def megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def run(count: int) -> tuple[float, list[float]]:
@@ -53,8 +49,8 @@ def run(count: int) -> tuple[float, list[float]]:
 if __name__ == "__main__":
     services = int(sys.argv[1]) if sys.argv[1:] else 1000
     run(1)  # compiles
-    before = megabytes()
+    before = peak_megabytes()
     handover, ticks = run(services)
     print(f"{services} services: history handed over in {handover:.1f} s")
     print(f"{np.mean(ticks) / TICK:.1%} of a core while studying it; longest tick {max(ticks):.2f} s")
-    print(f"{megabytes() - before:.0f} MB more memory, {megabytes():.0f} MB in all")
+    print(f"{peak_megabytes() - before:.0f} MB more memory, {peak_megabytes():.0f} MB in all")

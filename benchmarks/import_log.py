@@ -1,14 +1,13 @@
 """Time and memory to import an access log: python -m benchmarks.import_log [MEGABYTES | LOG]"""
 
-import resource
 import sys
 import tempfile
-import time
 from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.timing import stopwatch
 from controlplane.adapters.traces import read_trace
 from controlplane.commands._shared import progress_bar
 from controlplane.contracts.durations import DAY
@@ -38,18 +37,13 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "access.log") if argument.isdigit() else Path(argument)
         written = write_log(path, int(argument)) if argument.isdigit() else None
-        began, cpu_began = time.perf_counter(), time.process_time()
-        with progress_bar() as show:
+        with stopwatch() as cost, progress_bar() as show:
             trace = read_trace(path, progress=lambda share: show(share, "Reading"))
-        seconds, cpu = time.perf_counter() - began, time.process_time() - cpu_began
         megabytes = path.stat().st_size / 2**20
     counted = round(float(np.nansum(trace.rates)) * trace.step)
     if written not in (None, counted):
         raise SystemExit(f"{written:,} requests were written, but {counted:,} were counted")
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    print(
-        f"{megabytes:,.0f} MB, {counted:,} requests: {seconds:.1f} s ({cpu:.1f} s of CPU), peak {peak:.0f} MB"
-    )
+    print(f"{megabytes:,.0f} MB, {counted:,} requests: {cost}")
 
 
 if __name__ == "__main__":

@@ -1,9 +1,8 @@
 """A simulated day of many services under all eight roles: `python -m benchmarks.simulated_day [SERVICES]`."""
 
-import resource
 import sys
-import time
 
+from benchmarks.timing import stopwatch
 from controlplane.contracts.durations import DAY, HOUR
 from controlplane.simulation.faults import CrashLoop, MemoryLeak, NodeLoss
 from controlplane.simulation.run import Simulation
@@ -39,11 +38,9 @@ def busy_cluster(services: int, duration: float) -> Scenario:
 
 def main() -> None:
     services = int(sys.argv[1]) if len(sys.argv) > 1 else 50
-    began, cpu = time.perf_counter(), time.process_time()
-    result = Simulation(busy_cluster(services, DAY)).run()
-    wall, cpu = time.perf_counter() - began, time.process_time() - cpu
-    print(f"A day of {services} services: {wall:.1f} s ({cpu:.1f} s of CPU)")
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
+    with stopwatch() as cost:
+        result = Simulation(busy_cluster(services, DAY)).run()
+    print(f"A day of {services} services: {cost}")
     print(f"Mutations: {sum(role.selected for role in result.roles.values()):,}")
     print(f"Good requests (modelled): {result.totals.good_share:.3%}")
 

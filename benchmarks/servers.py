@@ -1,0 +1,62 @@
+"""The calls of the gateway and of the OpenEnv servers, over HTTP: `python -m benchmarks.servers`.
+
+Each figure is the median call, with the server's peak memory.
+"""
+
+import statistics
+
+from benchmarks.desk import compare
+from benchmarks.timing import high_water, stopwatch
+from tests.gateway.support import Application, gateway_process
+
+
+def median(server, call, arguments):
+    times = []
+    for argument in arguments:
+        with stopwatch() as cost:
+            answer = call(argument)
+        answer.raise_for_status()
+        times.append(cost.wall)
+    return f"{1000 * statistics.median(times):.1f} ms, {high_water(server):.0f} MB"
+
+
+def gateway(desk, times):
+    with gateway_process(desk) as server, Application(server.url) as client:
+        client.offer("envelope/pool", cpu=10_000, max_cpu=10_000)
+        client.put("/resources/tenant/shop", json={"envelope": "pool"}).raise_for_status()
+        offer, usual = {"mode": "control", "tenant": "shop", "cpu": 1}, "100 requests"
+
+        def put(number):
+            return client.put(f"/resources/request/{number}", json=offer)
+
+        yield "Gateway: offer a request", usual, median(server, put, range(100 * times))
+        read = [client.read(f"request/{number}") for number in range(20)]
+        for title, call in {
+            "list everything": lambda number: client.get("/resources"),
+            "read one": lambda number: client.get(f"/resources/request/{number}"),
+            "write": lambda number: client.write(f"key-{number}", read[number], "admit"),
+            "look a write up": lambda number: client.get(f"/operations/key-{number}"),
+            "fence a write": lambda number: client.post(f"/operations/key-{number}/fence"),
+            "remove one": lambda number: client.delete(f"/resources/request/{number}"),
+        }.items():
+            yield f"Gateway: {title}", usual, median(server, call, range(20))
+
+
+def environments(desk, times):
+    with desk.serve("--envs", "--no-worker") as server:
+        post, get, load = server.api.post, server.api.get, {"rates": [100] * 1440 * times}
+        for name, options, action, usual in (
+            ("vitascale", {"task_id": "hard_day"}, {"action_type": "do_nothing"}, "10 steps"),
+            ("k8s-autoscaler", load, {"action": 2}, "10 steps, a day's load"),
+        ):
+            calls = {
+                "reset": (lambda path, body=options: post(path, json=body), 5),
+                "step": (lambda path, body=action: post(path, json={"action": body}), 10 * times),
+                "state": (get, 5),
+            }
+            for route, (call, count) in calls.items():
+                yield f"`/env/{name}/{route}`", usual, median(server, call, [f"/env/{name}/{route}"] * count)
+
+
+if __name__ == "__main__":
+    compare(gateway, environments)
