@@ -106,10 +106,14 @@ class Replay:
         rule = None if policy == "coordinated" else self.rules[policy]
         performance = self.performances[policy] = play_controller(self.stage, rule, recorders, store, report)
         description = "A stored policy" if rule else "Cloud Orchestrator, with its defaults"
-        if isinstance(rule, CheckedRule) and rule.refusals:
+        if refusals := self._refusals(policy):
             description = "A stored policy that was refused, so sized reactively"
-            self.assumptions += rule.refusals.values()
+            self.assumptions += refusals
         self._add(policy, performance.timeline, description)
+
+    def _refusals(self, policy: str) -> list[str]:
+        rule = self.rules.get(policy)
+        return list(rule.refusals.values()) if isinstance(rule, CheckedRule) else []
 
     def _play_rivals(self, tuning: Tuning | None) -> None:
         stage, policies = self.stage, self.settings.policies
@@ -145,6 +149,8 @@ class Replay:
             ours = outcomes[self.ours[0]]
             verdict = judge(ours, outcomes.get("hpa-tuned"), frontier, stage.slo)
             verdict = verdict._replace(sentence=verdict.sentence + against_actual(ours, outcomes.get(ACTUAL)))
+            if refusals := self._refusals(ours.policy):
+                verdict = Verdict(f"{refusals[0]} So there is no verdict on it.", "unavailable")
         return Comparison(
             verdict=verdict.sentence,
             standing=verdict.standing,

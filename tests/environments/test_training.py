@@ -89,7 +89,7 @@ def test_an_agent_is_refused_on_the_period_that_it_learnt_from(provenance, refus
     save_agent(always(4), "greedy", provenance)
     settings = ReplaySettings(warmup="46h", max_replicas=90, policy=("greedy",))
     replay = Replay(synthetic_trace(), settings, stored_rules(["greedy"]))
-    assert ("trained on the period" in " ".join(replay.run().assumptions)) == refused
+    assert ("trained on the period" in replay.run().verdict) == refused
     assert (replay.timelines["greedy"].desired[-1] == 90) != refused
 
 

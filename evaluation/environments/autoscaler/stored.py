@@ -6,9 +6,9 @@ import msgspec
 
 from controlplane.contracts.entities import Service
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.forecast import Forecast, Provenance
+from controlplane.contracts.forecast import Provenance
 from controlplane.models import Artifact, Run
-from controlplane.policy.replicas import Plan, SizingSettings
+from controlplane.policy.replicas import SizingSettings
 from controlplane.policy.replicas.checked import CheckedRule
 from controlplane.records.artifacts import content_of, pack_arrays, save_artifact, unpack_arrays
 from evaluation.environments.autoscaler.agent import Agent, AgentRule, Design
@@ -55,13 +55,9 @@ class CheckedAgent(CheckedRule):
     """A stored agent as a rule. Like a tuned one, it is refused on a period that it has learnt from."""
 
     def __init__(self, artifact: Artifact) -> None:
-        super().__init__(artifact.name, SizingSettings(), Provenance(digest="", schema="", horizon=0))
-        self._agent, self._periods = AgentRule(load_agent(artifact)), periods_learnt(artifact)
-
-    def plan(self, service: Service, forecast: Forecast | None, now: float) -> Plan:
-        if service.name in self.refusals or self._objection(service, now):
-            return super().plan(service, forecast, now)
-        return self._agent.plan(service, forecast, now)
+        provenance = Provenance(digest=artifact.digest, schema="", horizon=0)
+        super().__init__(artifact.name, SizingSettings(), provenance, AgentRule(load_agent(artifact)))
+        self._periods = periods_learnt(artifact)
 
     def _objection(self, service: Service, now: float) -> str | None:
         seen = any(start <= now < end for start, end in self._periods)
