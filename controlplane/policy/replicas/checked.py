@@ -1,4 +1,4 @@
-"""A tuned or trained rule, used only where its provenance allows."""
+"""A tuned rule, used only where its provenance allows."""
 
 import hashlib
 
@@ -6,7 +6,7 @@ from controlplane.contracts.durations import format_duration
 from controlplane.contracts.entities import Service
 from controlplane.contracts.forecast import Forecast, Provenance
 from controlplane.policy.replicas.objective import ObjectiveRule
-from controlplane.policy.replicas.rule import Plan, ReplicaRule
+from controlplane.policy.replicas.rule import Plan
 from controlplane.policy.replicas.settings import SizingSettings
 
 SETTINGS_SCHEMA = hashlib.sha256(" ".join(SizingSettings.__struct_fields__).encode()).hexdigest()[:16]
@@ -15,13 +15,10 @@ SETTINGS_SCHEMA = hashlib.sha256(" ".join(SizingSettings.__struct_fields__).enco
 class CheckedRule:
     """Once refused for a service, it sizes that service reactively and says why in every plan."""
 
-    def __init__(
-        self, name: str, settings: SizingSettings, provenance: Provenance, rule: ReplicaRule | None = None
-    ) -> None:
-        """`rule` is a trained one, which plans in place of the settings and checks its own format."""
+    def __init__(self, name: str, settings: SizingSettings, provenance: Provenance) -> None:
         self.refusals: dict[str, str] = {}  # by service
         self._name, self._provenance = name, provenance
-        self._rule, self._trained = ObjectiveRule(settings), rule
+        self._rule = ObjectiveRule(settings)
 
     def plan(self, service: Service, forecast: Forecast | None, now: float) -> Plan:
         if service.name not in self.refusals and (cause := self._objection(service, now)):
@@ -30,13 +27,13 @@ class CheckedRule:
             )
         if refusal := self.refusals.get(service.name):
             return Plan(self._rule.plan(service, None, now).replicas, refusal)
-        return (self._trained or self._rule).plan(service, forecast, now)
+        return self._rule.plan(service, forecast, now)
 
     def _objection(self, service: Service, now: float) -> str | None:
         about = self._provenance
-        if self._trained is None and about.schema != SETTINGS_SCHEMA:
+        if about.schema != SETTINGS_SCHEMA:
             return "it was tuned for another version of the rule"
-        if self._trained is None and not about.horizon / 2 <= service.startup <= about.horizon * 2:
+        if not about.horizon / 2 <= service.startup <= about.horizon * 2:
             return f"it was tuned for a start-up of {format_duration(about.horizon)}"
         if about.start is not None and about.end is not None and about.start <= now < about.end:
             return "it learnt from the period that is being judged"
