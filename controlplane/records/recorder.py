@@ -23,7 +23,8 @@ from controlplane.records.times import moment
 from controlplane.records.wakeups import announce
 
 FLUSH_EVERY = 0.5
-PAUSE_AFTER_FLUSH = 10  # times the flush's own duration, so that recording takes a tenth of the time at most
+PAUSE_AFTER_FLUSH = 10  # times the flush's own duration, so that recording takes about a tenth of the time
+MOST_UNSAVED = 2000  # verdicts. Without a cap, a busy run's batches and pauses would make each other grow
 OPENED, CLOSED = "incident-opened", "incident-closed"
 BEGINS, IS_OVER = " begins. ", " is over."  # after an incident's title, by which its two events are paired
 
@@ -107,7 +108,7 @@ class RunRecorder:
             self.flush_if_due()
 
     def flush_if_due(self) -> None:
-        if self._clock() >= self._flush_at:
+        if self._clock() >= self._flush_at or len(self._verdicts) >= MOST_UNSAVED:
             self.flush()
 
     def flush(self) -> None:

@@ -6,6 +6,7 @@ a duration must have its unit, and an error can name its line and its field.
 
 import difflib
 import re
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,7 @@ def scenario_for(options: Options) -> Scenario:
     return check(msgspec.structs.replace(scenario, seed=seed, duration=duration))
 
 
+@lru_cache(1)  # a run's text is checked before it starts, and each of its trials reads it again
 def parse_scenario(text: str | bytes) -> Scenario:
     if len(text) > MOST_BYTES:
         raise InputError(f"a scenario may have {MOST_BYTES // 10**6} MB at most")
