@@ -80,4 +80,4 @@ class ReplaySettings(RunOptions, frozen=True, kw_only=True):
 
 def check_not_built_in(name: str) -> None:
     if name.lower() in (*POLICIES, ACTUAL):
-        raise InputError(f"{name!r} is a built-in policy's name")
+        raise InputError(f"save-as cannot be {name!r}, which is a built-in policy's name")

@@ -43,7 +43,7 @@ def detail(address: Address, run: Run) -> dict[str, Any]:
     return {
         "home": home_of(run),
         "startable": run.kind in actions.startable(),
-        "options": [(name, setting(value)) for name, value in run.options.items()],
+        "options": [(name, setting(value)) for name, value in sorted(run.options.items())],
         "children": queries.newest([children], "id", address["before"]),
     }
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import httpx
 import psycopg
+from psycopg.types.string import TextLoader
 
 from tests.support.programs import free_port, wait_for
 from tests.support.services import own_databases, postgres
@@ -59,6 +60,8 @@ class Product:
         url = self.env.get("DATABASE_URL")
         opened = psycopg.connect(url) if url else sqlite3.connect(self.home / "records.sqlite3", timeout=20)
         with closing(opened) as database:
+            if url:
+                database.adapters.register_loader("jsonb", TextLoader)  # as SQLite gives it
             cursor = database.execute(sql)
             rows = cursor.fetchall() if cursor.description else []
             database.commit()
