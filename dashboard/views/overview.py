@@ -6,7 +6,9 @@ from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import Http404
 
-from controlplane.contracts.ownership import Role
+from controlplane.contracts.actions import Scale
+from controlplane.contracts.backend import Operation
+from controlplane.contracts.journal import WriteState
 from controlplane.contracts.savings import Savings
 from controlplane.models import Run, ServiceStatus
 from dashboard import queries
@@ -65,8 +67,8 @@ def _last_sizing(run: Run, status: ServiceStatus) -> Any:
     """Our newest write that landed and set replicas, if that is still the size that the service has."""
     recent = run.decisions.filter(service=status.service).select_related("entry").order_by("-seq")[:200]
     for decision in recent:
-        if decision.role == Role.SIZING and decision.action.startswith("Scale "):
-            if decision.entry is None or decision.entry.state != "verified":
-                continue
-            return decision if decision.action.endswith(f" to {status.replicas} pods") else None
+        landed = decision.entry if decision.entry and decision.entry.state == WriteState.VERIFIED else None
+        operation = read(landed.operation, Operation) if landed else None
+        if operation and isinstance(action := operation.proposal.action, Scale):
+            return decision if action.replicas == status.replicas else None
     return None
