@@ -33,7 +33,7 @@ def summary_of(runs: Sequence[Run]) -> dict[str, Any]:
             (one, policy_name(one.policy), policy_colour(one.policy)) for one in replay.outcomes
         ]
         by_name = {one.policy: one for one in replay.outcomes}
-        context["ours"] = by_name.get("coordinated") or next(iter(replay.outcomes), None)
+        context["ours"] = next(iter(replay.outcomes), None)  # the one that the verdict is on
         rival = by_name.get("hpa-tuned") or by_name.get("hpa")
         context["rival"] = None if rival is context["ours"] else rival
         context["rival_name"] = rival and policy_name(rival.policy)

@@ -189,6 +189,13 @@ def test_a_view_with_nothing_to_show_leads_to_the_result(viewer, runs):
         assert f"/learning/?run={runs.search.pk}" in links(page, "/learning/")
 
 
+def test_the_headline_figures_are_those_of_the_policy_in_the_verdict(viewer, runs):
+    result = runs.replay.result
+    stored = result["outcomes"][0] | {"policy": "dqn", "served_share": 0.885}
+    Run.objects.filter(pk=runs.replay.pk).update(result=result | {"outcomes": [stored, *result["outcomes"]]})
+    assert "Requests served 88.500%" in words(viewer.get("/comparison/", {"run": runs.replay.pk}))
+
+
 def test_a_search_without_a_trace_asks_for_one(operator):
     assert "Choose a file, or a stored trace" in words(operator.post("/runs/new/tune/"))
 
