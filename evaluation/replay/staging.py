@@ -15,7 +15,7 @@ from controlplane.simulation.replay import TICK, Stage
 
 LONGEST, SHORTEST = 400 * DAY, 120
 USUAL_PODS = 40
-INITIAL_UTILISATION = 0.7
+INITIAL_UTILISATION, HELD = 0.7, 300  # policies start with what a default HPA would be holding
 
 
 def set_stage(trace: Trace, settings: ReplaySettings) -> tuple[Stage, list[str]]:
@@ -32,7 +32,7 @@ def set_stage(trace: Trace, settings: ReplaySettings) -> tuple[Stage, list[str]]
     pod_rps = settings.pod_rps or _assume_pod_rps(sample, sample_name, settings, assumed)
     most = settings.max_replicas or _assume_maximum(np.nanmax(sample) / pod_rps, settings, assumed)
     known = history[~np.isnan(history)]
-    latest = known[-1] if len(known) else scored[~np.isnan(scored)][0]
+    latest = known[-max(1, int(HELD // trace.step)) :].max() if len(known) else scored[~np.isnan(scored)][0]
     stage = Stage(
         name=trace.name,
         start=float(trace.start + split * trace.step),

@@ -122,6 +122,11 @@ def test_the_tuned_hpa_costs_no_more_than_a_fixed_count_on_bursts():
     assert tuned.slo_met and tuned.pod_hours <= 1.01 * fixed.pod_hours
 
 
+def test_policies_start_with_pods_for_the_last_five_minutes_peak():
+    stage, _ = set_stage(trace_of([700, 10, 70, 10, 10, 10, 10, 10]), ReplaySettings(pod_rps=10, warmup="6m"))
+    assert stage.initial == 10
+
+
 def test_a_load_that_the_minimum_covers_is_named():
     _, comparison = replayed(trace_of([27] * 60), pod_rps=50)
     assert "27 requests a second fits in the minimum of 1 pod," in " ".join(comparison.assumptions)
