@@ -90,7 +90,7 @@ def _print(result: "SimulationResult") -> None:
         for role, one in result.roles.items()
     ]
     print_table(("Role", "Proposed", "Selected"), roles, names=1)
-    tenants = [_tenant_row(*pair) for pair in (*result.tenants.items(), ("All tenants", totals))]
+    tenants = [_tenant_row(*pair) for pair in (*sorted(result.tenants.items()), ("All tenants", totals))]
     print_table(("Tenant", "Requests", "Good", "Batch jobs", "On time", "Rejected"), tenants, names=1)
     still_open = [one for one in result.incidents if one.end is None]
     say(

@@ -134,7 +134,7 @@ def _finding(comparison: reports.Comparison) -> dict[str, Any]:
 def responses(address: Address, run: Run) -> dict[str, Any]:
     context = _results(run)
     if replay := context["replay"]:
-        context["spikes"] = [(spike, _answers(spike)) for spike in replay.spikes]
+        context["spikes"] = [(spike, _answers(spike, replay)) for spike in replay.spikes]
     if simulation := context["simulation"]:
         context["faults"] = [_reaction(run, fault) for fault in simulation.faults[:MOST_FAULTS]]
         context["window"] = REACTION_WINDOW
@@ -148,12 +148,13 @@ def responses(address: Address, run: Run) -> dict[str, Any]:
     return context
 
 
-def _answers(spike: Spike) -> list[tuple[str, str, Response, int]]:
+def _answers(spike: Spike, replay: Comparison) -> list[tuple[str, str, Response, int]]:
     """Each with its failures as a percentage of the worst policy's."""
     worst = max([1.0, *(one.failed_requests for one in spike.responses.values())])
     return [
         (policy_name(name), policy_colour(name), one, round(100 * one.failed_requests / worst))
-        for name, one in spike.responses.items()
+        for name in (outcome.policy for outcome in replay.outcomes)
+        if (one := spike.responses.get(name))
     ]
 
 

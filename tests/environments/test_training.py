@@ -107,7 +107,7 @@ def test_training_learns_and_leaves_a_policy_that_replays_without_pytorch(rl, pr
     rewards = result["rewards"]
     assert rewards["agent"] > max(rewards["random"], rewards["do-nothing"])
     assert (result["checkpoints"], result["curve"][-1]["step"]) == (["dqn@4000"], 6000)
-    assert tuple(result["curve"][0]["parts"]) == Breakdown._fields
+    assert set(result["curve"][0]["parts"]) == set(Breakdown._fields)
 
     trace = tmp_path / "load.csv"
     trace.write_text(

@@ -24,7 +24,7 @@ def test_a_saved_replay_equals_an_unsaved_one_and_keeps_every_decision(product, 
     # A change at the very first tick is not counted.
     assert selected - saved["outcomes"][0]["changes"] in (0, 1)
     assert cycles == len(ours) + selected
-    assert product.query("SELECT state, count(*) FROM controlplane_journalentry") == [("verified", selected)]
+    assert product.query("SELECT state FROM controlplane_journalentry") == [("verified",)] * selected
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ import msgspec
 
 from controlplane.contracts.entities import Service
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.forecast import Provenance
+from controlplane.contracts.forecast import Forecast, Provenance
 from controlplane.models import Artifact, Run
-from controlplane.policy.replicas import SizingSettings
+from controlplane.policy.replicas import Plan, SizingSettings
 from controlplane.policy.replicas.checked import CheckedRule
 from controlplane.records.artifacts import content_of, pack_arrays, save_artifact, unpack_arrays
 from evaluation.environments.autoscaler.agent import Agent, AgentRule, Design
@@ -56,8 +56,13 @@ class CheckedAgent(CheckedRule):
 
     def __init__(self, artifact: Artifact) -> None:
         provenance = Provenance(digest=artifact.digest, schema="", horizon=0)
-        super().__init__(artifact.name, SizingSettings(), provenance, AgentRule(load_agent(artifact)))
-        self._periods = periods_learnt(artifact)
+        super().__init__(artifact.name, SizingSettings(), provenance)
+        self._agent, self._periods = AgentRule(load_agent(artifact)), periods_learnt(artifact)
+
+    def plan(self, service: Service, forecast: Forecast | None, now: float) -> Plan:
+        if service.name in self.refusals or self._objection(service, now):
+            return super().plan(service, forecast, now)
+        return self._agent.plan(service, forecast, now)
 
     def _objection(self, service: Service, now: float) -> str | None:
         seen = any(start <= now < end for start, end in self._periods)
