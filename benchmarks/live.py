@@ -24,6 +24,12 @@ def sizes(shop, names):
         yield samples("size", labels, times, np.full(len(times), 5 + number % 20))
 
 
+def is_in_training(model):
+    """It has its history and has studied some hours of it, so it has a network of its own."""
+    known, accuracy = model["provenance"], model["accuracy"]
+    return bool(accuracy and accuracy["samples"] > 120 and known["end"] - known["start"] > 13 * DAY)
+
+
 def live(desk, times):
     count, usual = 100 * times, "100 Deployments"
 
@@ -32,8 +38,7 @@ def live(desk, times):
 
     def all_learnt():
         [(report,)] = desk.query("select prediction from controlplane_run")
-        learnt = [model["provenance"] for model in json.loads(report or "{}").get("models", ())]
-        return sum((one["end"] or 0) - (one["start"] or 0) > 13 * DAY for one in learnt) == count
+        return sum(map(is_in_training, json.loads(report or "{}").get("models", ()))) == count
 
     with (
         calm_cluster(count) as (shop, names),
@@ -43,7 +48,7 @@ def live(desk, times):
         signals = ("--prometheus", url, "--requests-query", REQUESTS)
         with desk.started("control", *actuator, *signals, "--apply", ready=all_measured) as control:
             yield "`control`, until all are measured", usual, control.cost
-            wait_for(all_learnt, "every history", timeout=600, every=1)
+            wait_for(all_learnt, "every history", timeout=900, every=1)
             yield "`control`, with a fortnight of history each", usual, working(control)
         administrator = ("--kubeconfig", shop.lab.cluster.kubeconfig(), "--namespace", shop.name)
         for command in ("adopt", "release"):
