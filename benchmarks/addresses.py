@@ -32,6 +32,7 @@ LISTS_OF_A_RUN = [
     *(f"/api/v1/{name}/?run={{run}}" for name in RECORDS),
     "/api/v1/decisions/?run={run}&role=D",
     "/api/v1/proposals/?run={run}&outcome=refused",
+    "/api/v1/proposals/?run={run}&outcome=refused&limit=20",  # a page that is full at any size
     "/api/v1/journal/?run={run}&unresolved=true",
 ]
 
@@ -91,12 +92,9 @@ GROUPS = {
     ],
     ("Importing a snapshot", "100 services"): ["/runs/import/ @snapshot", "/api/v1/snapshots/ @snapshot"],
 }
+_VIEWS = dict.fromkeys(one.partition("?")[0] + "?run={run}&service={service}" for one in OF_A_RUN)
 DRAWN = {
-    ("Chromium draws trends", "9 days"): ["/comparison/trends/?run={long}"],
-    ("Chromium draws the other views", "9 days, or 100 services"): [
-        f"{path}?run={{{run}}}&service={{{run}_service}}"
-        for run in ("long", "wide")
-        for path in dict.fromkeys(one.partition("?")[0] for one in OF_A_RUN)
-        if (run, path) != ("long", "/comparison/trends/")
-    ],
+    ("Chromium draws trends, on a first visit", "9 days"): ["/comparison/trends/?run={long}"],
+    ("Chromium draws a replay's views", "9 days"): of("long", _VIEWS),
+    ("Chromium draws a simulation's views", "100 services"): of("wide", _VIEWS),
 }

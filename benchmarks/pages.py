@@ -91,18 +91,17 @@ def store_runs(product, folder, times):
 
 
 def drawing_costs(product, names):
-    """From asking for a page until its last chart is drawn, with the scripts in the browser's cache."""
+    """From asking for a page until its last chart is drawn. The first finds the browser's cache empty."""
     with product.serve("--no-worker") as server, sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=require("chromium")).new_page(base_url=server.url)
-        page.goto(server.login_link)
-        page.wait_for_function(f"() => {ALL_DRAWN}")
+        page.request.get(server.login_link)
         devtools = page.context.new_cdp_session(page)
         for address in (one for group in DRAWN.values() for one in group):
-            devtools.send("HeapProfiler.collectGarbage")
             with stopwatch() as cost:
                 assert page.goto(address.format(**names)).ok, address
                 page.wait_for_function(f"() => {ALL_DRAWN}")
-            yield address, Cost(cost.wall, cost.wall, devtools.send("Runtime.getHeapUsage")["usedSize"] / MB)
+            cost.megabytes = devtools.send("Runtime.getHeapUsage")["usedSize"] / MB
+            yield address, cost
 
 
 def costs_at(times):
