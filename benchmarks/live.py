@@ -26,7 +26,7 @@ def sizes(shop, names):
 
 def is_in_training(model):
     """It has its history and has studied some hours of it, so it has a network of its own."""
-    known, accuracy = model["provenance"], model["accuracy"]
+    known, accuracy = model["provenance"], model.get("accuracy")
     return bool(accuracy and accuracy["samples"] > 120 and known["end"] - known["start"] > 13 * DAY)
 
 

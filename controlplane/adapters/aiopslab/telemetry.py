@@ -29,15 +29,18 @@ def pod_usage(metrics: pl.DataFrame) -> pl.DataFrame:
     grown = counter - counter.forward_fill().shift().over("cmdb_id")
     elapsed = at - pl.when(counter.is_not_null()).then(at).forward_fill().shift().over("cmdb_id")
     place = pl.col("cmdb_id").str.extract_groups(r"^(?:(?<node>.*)\.)?(?<pod>[^.]+)$").struct.unnest()
-    return rows.select(
+    places = rows.select("cmdb_id").unique().with_columns(place)  # each name is taken apart once
+    places = places.with_columns(service=pl.col("pod").str.replace(_POD_SUFFIX, ""))
+    usage = rows.select(
+        "cmdb_id",
         at,
-        place,
         # Across a counter's reset or a long gap, what was used is not known.
         cpu=pl.when(grown >= 0, elapsed <= MAX_METRIC_AGE).then(grown / elapsed),
         memory="memory",
         memory_limit=pl.col("memory_limit").replace(0, None),
         cpu_request=pl.when(pl.col("shares") > 2).then(pl.col("shares") / 1024),  # 2 stands for no request
-    ).with_columns(service=pl.col("pod").str.replace(_POD_SUFFIX, ""))
+    )
+    return usage.join(places, on="cmdb_id", maintain_order="left").drop("cmdb_id")
 
 
 def call_outcomes(spans: pl.DataFrame) -> pl.DataFrame:

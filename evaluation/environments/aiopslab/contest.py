@@ -46,8 +46,10 @@ def contest(
         for done, seed in enumerate(seeds):
             progress((turn + done / len(seeds)) / len(CASES), task)
             for fault in cases:
-                solved[fault].append(bool(succeeded(solve(Problem(task, fault, seed)).results)))
-                untouched = Problem(task, fault, seed)
+                problem = Problem(task, fault, seed)
+                solved[fault].append(bool(succeeded(solve(problem).results)))
+                # Only a mitigation is graded by the state of the cluster, which the agent has now changed.
+                untouched = Problem(task, fault, seed) if task == "mitigation" else problem
                 for index, answer in enumerate(CONSTANTS[task]):
                     constants[index].append(bool(succeeded(untouched.grade(answer))))
         by_fault = {fault: fmean(outcomes) for fault, outcomes in solved.items()}
