@@ -84,8 +84,10 @@ GROUPS = {
         *(f"{top}/runs/{{long}}/{action}/ " for top in ("", "/api/v1") for action in ("repeat", "cancel")),
         *("/writes/pause/ ", "/writes/resume/ ", "/api/v1/pauses/ ", "/api/v1/pauses/resume/ "),
         *(f"{top}/journal/{{unknown}}/resolve/ note=Checked" for top in ("", "/api/v1")),
+        "/admin/controlplane/run/ action=repeat&_selected_action={long}",
         "/logout/ ",
     ],
+    ("Checking a password, slow on purpose", "None"): ["/login/ username=kim&password=wrong"],
     ("Uploading a trace", "16 days"): ["/api/v1/traces/ @trace"],
     ("Exporting a snapshot", "100 services"): [
         f"{path}?run={{wide}}" for path in ("/download/snapshot/", "/api/v1/snapshots/export/")

@@ -91,8 +91,10 @@ def simulations(desk, times):
     long = desk.cost("simulate", desk.scenario(busy_cluster(10, 3 * HOUR * times)))
     yield "`simulate`, 10 services", "3 hours", long
     tasks = inputs.write_batch_tasks(desk.folder / "batch_task.csv", 100_000 * times)
-    imported = desk.cost("import-scenario", tasks, desk.folder / "batch.yaml")
-    yield "`import-scenario`", "100,000 tasks", imported
+    batch = desk.folder / "batch.yaml"
+    imported = desk.cost("import-scenario", tasks, batch, "--jobs", 100 * times)
+    yield "`import-scenario`", "100 jobs of 25,000", imported
+    yield "`simulate`, that scenario", "100 jobs", desk.cost("simulate", batch)
     yield "`aiopslab play`", "1 seed", desk.cost("aiopslab", "play", "--seeds", times)
     metrics = inputs.write_pod_metrics(desk.folder / "kpi_cpu.csv", 50_000 * times)
     yield "`aiopslab import`", "50,000 rows", desk.cost("aiopslab", "import", metrics)

@@ -4,10 +4,13 @@ Each figure is the median call, with the server's peak memory.
 """
 
 import statistics
+from functools import partial
 
 from benchmarks.desk import compare
 from benchmarks.timing import high_water, stopwatch
 from tests.gateway.support import Application, gateway_process
+
+DESCRIBING = ("state", "tasks", "health", "metadata", "schema", "openapi.json")
 
 
 def median(server, call, arguments):
@@ -49,13 +52,16 @@ def environments(desk, times):
             ("vitascale", {"task_id": "hard_day"}, {"action_type": "do_nothing"}, "10 steps"),
             ("k8s-autoscaler", load, {"action": 2}, "10 steps, a day's load"),
         ):
-            calls = {
-                "reset": (lambda path, body=options: post(path, json=body), 5),
-                "step": (lambda path, body=action: post(path, json={"action": body}), 10 * times),
-                "state": (get, 5),
-            }
-            for route, (call, count) in calls.items():
-                yield f"`/env/{name}/{route}`", usual, median(server, call, [f"/env/{name}/{route}"] * count)
+            top = f"/env/{name}"
+            resets = median(server, partial(post, json=options), [f"{top}/reset"] * 5)
+            yield f"`{top}/reset`", usual, resets
+            steps = median(server, partial(post, json={"action": action}), [f"{top}/step"] * 10 * times)
+            yield f"`{top}/step`", usual, steps
+            yield (
+                f"`{top}`, the other routes",
+                usual,
+                median(server, get, [f"{top}/{one}" for one in DESCRIBING]),
+            )
 
 
 if __name__ == "__main__":
