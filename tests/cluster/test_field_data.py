@@ -23,6 +23,7 @@ def test_1_an_empty_answer_removes_no_pod_and_a_real_zero_may(shop, with_prometh
         rig.step(30)
         assert rig.service().measured(rig.now) is None
     assert "request rate is missing" in rig.notes()
+    assert any("requests query gives no value" in text for _, text, _ in rig.events)
     assert not changes(shop)
     rig.until(lambda: shop.replicas("web") < 20, seconds=30)
 

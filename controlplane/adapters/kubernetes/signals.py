@@ -158,4 +158,9 @@ class Signals:
                 found[f"{name} query"] = (
                     f"The {name} query names no workload. Its series need the labels {needs}."
                 )
+        # Only the user's own query lacks an age. It is meant to match, where the usual names may well not.
+        if not self._knows_age and self._requests.arrived.is_set() and not self._requests.value.values:
+            found.setdefault(
+                "requests query", "The requests query gives no value. Check its metric and labels."
+            )
         return found
