@@ -16,7 +16,6 @@ from controlplane.contracts.options import RunOptions, parse_options
 from controlplane.models import Run
 from controlplane.records import runs
 from controlplane.records.runs import StoppedError
-from controlplane.records.times import from_now
 from workers.dispatch import start_run
 
 Progress = Callable[[float, str], None]
@@ -84,7 +83,7 @@ class Job:
                     runs.change(ours, progress=latest[0], note=latest[1])
                     saved = latest
                 if time.monotonic() >= renew_at:
-                    ours.update(lease_until=from_now(runs.LEASE))
+                    runs.renew(self.run)
                     renew_at = time.monotonic() + runs.LEASE / 8
                 if not ours.filter(cancel_requested=False).exists():
                     self.stopping.set()

@@ -6,7 +6,7 @@ from typing import Any
 from uuid import uuid4
 
 import msgspec
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 
 from controlplane.contracts.options import RunOptions, kinds
@@ -47,8 +47,16 @@ def change(runs: QuerySet[Run], **fields: Any) -> bool:
 
 
 def held(run: Run) -> QuerySet[Run]:
-    """The run, for as long as it is still this holder's."""
-    return Run.objects.filter(pk=run.pk, state=Run.State.RUNNING, holder=run.holder)
+    """The run, for as long as it is still this holder's.
+
+    Nobody takes a command's run over. So a command that was only away, as when a laptop sleeps, still has it.
+    """
+    away = Q(state=Run.State.INTERRUPTED, foreground=True)
+    return Run.objects.filter(Q(state=Run.State.RUNNING) | away, pk=run.pk, holder=run.holder)
+
+
+def renew(run: Run) -> None:
+    held(run).update(state=Run.State.RUNNING, lease_until=from_now(LEASE), finished_at=None, error="")
 
 
 def claim(run_id: int) -> Run | None:
@@ -63,8 +71,8 @@ def claim(run_id: int) -> Run | None:
     return Run.objects.get(pk=run_id) if won else None
 
 
-def end(run: Run, state: Run.State, **fields: Any) -> None:
-    change(held(run), state=state, finished_at=Now(), lease_until=None, note="", **fields)
+def end(run: Run, state: Run.State, error: str = "", **fields: Any) -> None:
+    change(held(run), state=state, finished_at=Now(), lease_until=None, note="", error=error, **fields)
     if state != Run.State.FINISHED:
         for child in run.children.filter(state__in=Run.ACTIVE):
             cancel(child)

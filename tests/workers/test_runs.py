@@ -72,6 +72,14 @@ class TestStates:
         monkeypatch.setattr(type(options), "resumable", True)
         assert abandon(runs.claim(runs.create_run(options, foreground=foreground).pk)).state == state
 
+    def test_a_command_that_was_only_away_goes_on(self, options):
+        run = runs.claim(runs.create_run(options, foreground=True).pk)
+        assert abandon(run).state == "interrupted"
+        RunRecorder(run).flush()
+        with Job(run) as job:
+            wait_for(lambda: Run.objects.filter(state="running", error="", finished_at=None).exists())
+            job.progress(0.5)
+
     def test_children_finish_with_no_other_worker(self, options):
         with Job(runs.claim(runs.create_run(options).pk)) as job:
             children = job.fan_out([options, parse_options("replay", {"trace": 999})])
