@@ -5,6 +5,19 @@ from controlplane.contracts.entities import Record
 # The chances for which a forecast gives the demand that will not be exceeded. Sizing happens in the tail.
 LEVELS = (0.1, 0.5, 0.75, 0.87, 0.94, 0.975, 0.99, 0.996, 0.9985, 0.9995)
 Quantiles = tuple[float, ...]  # one value for each of the levels
+# Prices of failure: the pods that are worth keeping, to serve one more pod's worth of demand.
+PRICES = tuple(4 * 2.5**rung for rung in range(11))
+ByPrice = tuple[float, ...]  # one value for each of the prices
+
+
+class TrackRecord(Record, frozen=True, kw_only=True):
+    """How sizing at each price would have done over recent days."""
+
+    typical: float  # the mean demand
+    shortfalls: ByPrice  # the share of it that was missed
+    doubts: ByPrice  # the standard error of that share, as a guess at the coming week's
+    capacities: ByPrice  # the mean demand that the pods could have served
+    floors: ByPrice  # the capacity that is worth keeping at all times, for bursts that come unannounced
 
 
 class Forecast(Record, frozen=True, kw_only=True):
@@ -17,10 +30,8 @@ class Forecast(Record, frozen=True, kw_only=True):
     model: str
     note: str = ""  # why the forecast is limited, such as too little history
     quantiles: Quantiles = ()  # of the busiest minute in that time
-    later: Quantiles = ()  # of a minute soon after it
-    # The share of recent demand that would have been missed by sizing to each level, in whole pods.
-    shortfalls: Quantiles = ()
-    typical: float = 0.0  # the mean demand of recent days
+    later: Quantiles = ()  # of the minute after it
+    record: TrackRecord | None = None
 
 
 class Risk(Record, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from controlplane.contracts.entities import Service, Usage
 from controlplane.contracts.forecast import Forecast, ModelReport, Quantiles
 from controlplane.prediction.features import AROUND, FARTHEST
 from controlplane.prediction.history import DAY, SLOT, WEEK, History
-from controlplane.prediction.learner import LATER, Learner
+from controlplane.prediction.learner import Learner
 from controlplane.prediction.naive import YESTERDAY
 from controlplane.prediction.network import Network
 from controlplane.prediction.periods import correlation_at
@@ -23,6 +23,8 @@ from controlplane.prediction.tails import HIGH, LOW, MEDIAN
 REACTIVE = "reactive"
 FIRST_SLOTS = 10  # until then, the forecast is their peak with fixed margins
 MARGINS = np.array((0.9, 1.0, 1.04, 1.08, 1.12, 1.17, 1.22, 1.28, 1.35, 1.45))
+# Late in a slot, the horizon reaches one more. Some of its spread is settled before most of it is served.
+UNSETTLED = 0.85
 BEYOND_SATURATION = 1.25  # what we take demand to have been, where only a lower bound was seen
 
 
@@ -83,11 +85,14 @@ class DemandModel:
             return self._forecast
         if self._shown[0] != history.newest:
             self.ahead = ahead
-        if ahead >= len(self._quantiles):
+        if ahead > len(self._quantiles):
             self._quantiles = self._look_ahead(ahead)
         self._shown = (history.newest, ahead)
-        rows, scores = self._quantiles, self.learner.scores if self.learner else None
-        busiest: Quantiles = tuple(rows[0] if ahead == 1 else map(max, *rows[:ahead]))
+        rows = self._quantiles[:ahead]
+        if ahead > self.ahead:
+            middle = rows[-1][MEDIAN]
+            rows[-1] = [middle + UNSETTLED * (value - middle) for value in rows[-1]]
+        busiest: Quantiles = tuple(rows[0] if ahead == 1 else map(max, *rows))
         self._forecast = Forecast(
             at=self._measured_at,
             low=busiest[LOW],
@@ -96,9 +101,8 @@ class DemandModel:
             model=self._method,
             note=self._note,
             quantiles=busiest,
-            later=tuple(rows[-1]),
-            shortfalls=scores.shortfalls if scores else (),
-            typical=scores.typical if scores else 0.0,
+            later=tuple(self._quantiles[-1]),
+            record=self.learner.scores.tracker.record if self.learner else None,
         )
         return self._forecast
 
@@ -123,10 +127,10 @@ class DemandModel:
         )
 
     def _look_ahead(self, ahead: int) -> list[list[float]]:
-        """Quantiles for each slot up to one past the horizon, and then for a later one."""
+        """Quantiles for each slot up to one past the horizon."""
         self._method, self._note = self._choose()
         values, learner = self.history.values, self.learner
-        aheads = np.minimum((*range(1, ahead + 2), ahead + LATER), FARTHEST)
+        aheads = np.minimum(np.arange(1, ahead + 2), FARTHEST)
         origins = np.full(len(aheads), len(values) - 1)
         if learner is None or self._method == REACTIVE:
             quantiles = np.tile(values[-FIRST_SLOTS:].max() * MARGINS, (len(aheads), 1))

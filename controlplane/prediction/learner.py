@@ -15,7 +15,7 @@ from controlplane.prediction.periods import USUAL_TIMER, find_timer
 from controlplane.prediction.scores import NETWORK, Scores
 
 LESSON = 32  # slots
-LATER = 4  # slots after the horizon, for `Forecast.later`
+STRETCH = 4  # slots past the horizon that are learnt too, for when measurements come late
 GRAIN = 0.002  # pods
 BATCH, STEPS, RATE, TAIL_CARE = 48, 12, 1e-3, 0.3
 RECENT_SHARE = 0.2  # of examples come from the last day, so that a change is learnt soon
@@ -81,7 +81,7 @@ class Learner:
     def _train(self, values: Floats, known: np.ndarray, ahead: int, pod_capacity: float) -> None:
         random, count = self._random, BATCH * STEPS
         aheads = np.minimum(
-            random.choice([*range(1, ahead + 2)] * 2 + [ahead] * 2 + [ahead + LATER], count), FARTHEST
+            random.choice([*range(1, ahead + 2)] * 2 + [ahead] * 2 + [ahead + STRETCH], count), FARTHEST
         )
         span, spot = len(values) - FARTHEST, random.random(count)
         ages = np.where(

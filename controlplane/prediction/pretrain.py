@@ -13,6 +13,7 @@ from controlplane.prediction.datasets import Examples, examples
 from controlplane.prediction.features import FARTHEST, WIDTH
 from controlplane.prediction.generated import generate
 from controlplane.prediction.history import DAY, HOUR, Floats
+from controlplane.prediction.learner import GRAIN
 from controlplane.prediction.network import Network, Trainer
 from controlplane.prediction.periods import USUAL_TIMER, find_timer
 from controlplane.prediction.prior import BUNDLED, provenance_of, save_prior
@@ -21,7 +22,6 @@ AHEADS = (1, 1, 1, 1, 1, 1, 2, 2, 2, 2, 3, 3, 4, 4, 5, 5, 6, 7, 8, 11, 16, FARTH
 STAGES = (0, 4 * HOUR, DAY, 4 * DAY)  # the ages at which the timer is looked for
 EACH = 500  # examples from one series
 BATCH, PASS, RATE = 512, 200, 3e-3
-GRAIN = 0.002
 
 
 def pretrain(path: Path = BUNDLED, series: int = 12_000, passes: int = 500, seed: int = 0) -> None:

@@ -1,34 +1,30 @@
-"""The track record of a service's forecasts. Each was made before the network had seen its outcome."""
+"""How well each method has forecast a service. Each forecast was made before its outcome was seen."""
 
 import math
 from collections.abc import Mapping
 
 import numpy as np
 
-from controlplane.contracts.forecast import LEVELS, Accuracy, Quantiles
+from controlplane.contracts.forecast import LEVELS, Accuracy
 from controlplane.prediction.history import DAY, HOUR, Floats
 from controlplane.prediction.naive import NOW, YESTERDAY
-from controlplane.prediction.tails import HIGH, LOW, MEDIAN, missed_by_level
+from controlplane.prediction.tails import HIGH, LOW, MEDIAN
+from controlplane.prediction.track import Tracker
 
 NETWORK = "network"
 SIZING = slice(MEDIAN + 1, HIGH + 1)  # the levels that are judged; rarer ones would be judged by luck
-LOSS_MEMORY, SHORTFALL_MEMORY = DAY, 7 * DAY
+LOSS_MEMORY = DAY
 CLEAR_WIN = 0.95  # a naive forecast takes over below this share of the network's loss
-LATE_SHARE = 0.25  # of a slot is served by pods that were ordered on the forecast before
 _LEVELS = np.array(LEVELS)
-# Until there is a record: a miss is a tenth of demand, and as frequent as its level says.
-ASSUMED_SHORTFALLS, ASSUMED_SLOTS = 0.1 * (1 - _LEVELS), 2 * HOUR
 
 
 class Scores:
     def __init__(self) -> None:
         self.samples = 0
         self.best = NETWORK
-        self.shortfalls: Quantiles = ()
-        self.typical = 0.0
+        self.tracker = Tracker()  # of the method that was in use
         self._losses: dict[str, float] = {}
-        self._missed = np.zeros(len(LEVELS))  # by the method that was in use
-        self._offered = self._weight = self._loss_weight = 0.0
+        self._loss_weight = 0.0
         self._errors: dict[str, float] = {}
         self._compared = self._below = self._above = 0
 
@@ -46,19 +42,13 @@ class Scores:
         if forecasts.keys() != self._losses.keys():  # methods are compared over the same slots only
             self._losses, self._loss_weight = dict.fromkeys(forecasts, 0.0), 0.0
         fade = math.exp(-count / LOSS_MEMORY)
-        # The network's first days say little of how it does now, so a young record forgets sooner.
-        slow_fade = math.exp(-count / min(SHORTFALL_MEMORY, self.samples / 2 + HOUR))
         for method, (fresh, _) in forecasts.items():
             excess = outcomes[:, None] - fresh[:, SIZING]
             loss = np.maximum(excess * (_LEVELS / (1 - _LEVELS))[SIZING], -excess).mean(axis=1).sum()
             self._losses[method] = fade * self._losses[method] + float(loss)
-        used = forecasts.get(self.best, forecasts[NETWORK])
-        timely, late = (missed_by_level(outcomes, quantiles, float(pod_capacity)) for quantiles in used)
-        self._missed = slow_fade * self._missed + (1 - LATE_SHARE) * timely + LATE_SHARE * late
         self._loss_weight = fade * self._loss_weight + count
-        self._offered = slow_fade * self._offered + float(outcomes.sum())
-        self._weight = slow_fade * self._weight + count
-        self._conclude()
+        self.tracker.add(outcomes, *forecasts.get(self.best, forecasts[NETWORK]), float(pod_capacity))
+        self._choose_best()
 
     def accuracy(self) -> Accuracy | None:
         if not self.samples:
@@ -88,15 +78,10 @@ class Scores:
         self._below += int((outcomes < quantiles[:, LOW]).sum())
         self._above += int((outcomes > quantiles[:, HIGH]).sum())
 
-    def _conclude(self) -> None:
+    def _choose_best(self) -> None:
         if self._loss_weight >= 2 * HOUR:
             leader = min(self._losses, key=self._losses.__getitem__)
             margin = CLEAR_WIN if self.best == NETWORK else 1.0
             self.best = leader if self._losses[leader] < margin * self._losses[NETWORK] else NETWORK
         elif self.best not in self._losses:
             self.best = NETWORK
-        self.typical = self._offered / self._weight
-        if self.typical:
-            assumed = ASSUMED_SLOTS * math.exp(-2 * self.samples / DAY)
-            shares = self._missed / self.typical + assumed * ASSUMED_SHORTFALLS
-            self.shortfalls = tuple((shares / (self._weight + assumed)).tolist())

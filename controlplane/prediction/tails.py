@@ -7,7 +7,6 @@ import numpy as np
 from numba import njit
 
 from controlplane.contracts.forecast import LEVELS
-from controlplane.contracts.trace import Series
 from controlplane.prediction.history import Floats
 
 LOW, MEDIAN, HIGH, LAST = 0, LEVELS.index(0.5), LEVELS.index(0.99), len(LEVELS) - 1
@@ -32,16 +31,13 @@ def expected_miss(quantiles: Any, capacity: float) -> float:
 
 
 @njit(cache=True)
-def missed_by_level(outcomes: Floats, forecasts: Floats, pod: float) -> Series:
-    """The demand missed by keeping only the pods that were expected to be as full as each level's chance."""
-    missed = np.zeros(len(LEVELS))
-    for slot in range(len(outcomes)):
-        quantiles = forecasts[slot]
-        for level in range(len(LEVELS)):
-            count = np.ceil(quantiles[level] / pod)
-            use = expected_miss(quantiles, (count - 1) * pod) - expected_miss(quantiles, count * pod)
-            count = max(1.0, np.ceil(quantiles[MEDIAN] / pod), count - (use < CHANCES[level] * pod))
-            if outcomes[slot] <= count * pod:
-                break
-            missed[level] += outcomes[slot] - count * pod
-    return missed
+def worthwhile_pods(quantiles: Floats, pod: float, price: float) -> float:
+    """How many pods are each expected to be full for at least one part in `price` of the time."""
+    rarity, level = math.log(price), 1
+    while level < LAST and RARITIES[level] < rarity:
+        level += 1
+    below = level - 2 if rarity > RARITIES[LAST] else level - 1
+    decay = (quantiles[level] - quantiles[below]) / (RARITIES[level] - RARITIES[below])
+    count = np.ceil((quantiles[level] + decay * (rarity - RARITIES[level])) / pod)
+    use = expected_miss(quantiles, (count - 1) * pod) - expected_miss(quantiles, count * pod)
+    return float(max(1.0, np.ceil(quantiles[MEDIAN] / pod), count - (price * use < pod)))

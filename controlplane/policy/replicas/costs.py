@@ -1,15 +1,12 @@
 """What a replica count should cost: its pods, plus the demand that it misses at the price of failure."""
 
-import math
-
-import numpy as np
 from numba import njit
 
 from controlplane.contracts.forecast import Quantiles
-from controlplane.prediction.tails import CHANCES, LAST, RARITIES, expected_miss
+from controlplane.prediction.tails import expected_miss
 
 # A new pod misses the start of the minute that it is ordered for, so it is worth less than one that runs.
-NEW_POD_WORTH = 0.55
+NEW_POD_WORTH = 0.38
 
 
 @njit(cache=True)
@@ -41,15 +38,3 @@ def cheapest(
         else:
             most = middle
     return least, replicas + price * held / pod - cost_now(least)
-
-
-@njit(cache=True)
-def price_for(shortfalls: Quantiles, share: float) -> float:
-    """The price at which this share of demand was missed lately.
-
-    A pod pays for itself when the chance of needing it is one over the price, so each level is a price.
-    """
-    rarities = np.array(RARITIES)
-    smallness = -np.log(np.array(shortfalls) + 1e-9 * np.array(CHANCES))
-    wanted = -math.log(share)
-    return math.exp(np.interp(wanted, smallness, rarities) + max(0.0, wanted - smallness[LAST]))
