@@ -145,7 +145,8 @@ def history(
     points, end = HISTORY // step, end - end % step
     start = end - points * step
     batch = max(12, POINTS_A_QUERY // max(1, len(workloads)))
-    rates: dict[Key, np.ndarray] = defaultdict(lambda: np.full(points, np.nan))
+    # Rows of one array: the system takes a large block back once it is freed, but not many small ones.
+    rates = dict(zip(workloads, np.full((len(workloads), points), np.nan), strict=True))
     for first in range(0, points, batch):
         last = min(first + batch, points)
         # A rate belongs to the step that ends at its time.
