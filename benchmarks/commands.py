@@ -151,7 +151,8 @@ def main(names):
         with tempfile.TemporaryDirectory() as folder:
             for row in fixed(Path(folder)):
                 print_row(*row)
-    compare(*(GROUPS[name] for name in names if name != "fixed"))
+    if groups := [GROUPS[name] for name in names if name != "fixed"]:
+        compare(*groups)
 
 
 if __name__ == "__main__":

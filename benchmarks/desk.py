@@ -15,6 +15,7 @@ from benchmarks.timing import command_cost, cost_so_far, print_heading, print_ro
 from controlplane.simulation.scenario_file import dump_scenario
 from tests.support.product import Product
 from tests.support.programs import listening, wait_for
+from tests.support.traffic import write_traffic
 
 
 class Desk(Product):
@@ -54,6 +55,9 @@ def answers(port):
 
 
 def compare(*groups):
+    with new_desk() as desk:  # so that no row pays for compiling
+        desk.run("replay", write_traffic(desk.folder / "day.csv", 1))
+        desk.run("simulate", "eight-roles")
     print_heading("Job", "Input", "At that size", "At ten times", texts=2)
     for group in groups:
         sizes = []
