@@ -96,12 +96,15 @@ def drawing_costs(product, names):
         page = playwright.chromium.launch(executable_path=require("chromium")).new_page(base_url=server.url)
         page.request.get(server.login_link)
         devtools = page.context.new_cdp_session(page)
-        for address in (one for group in DRAWN.values() for one in group):
+
+        def drawn(address):
             with stopwatch() as cost:
                 assert page.goto(address.format(**names)).ok, address
                 page.wait_for_function(f"() => {ALL_DRAWN}")
             cost.megabytes = devtools.send("Runtime.getHeapUsage")["usedSize"] / MB
-            yield address, cost
+            return cost
+
+        return {group: list(map(drawn, addresses)) for group, addresses in DRAWN.items()}
 
 
 def costs_at(times):
@@ -119,10 +122,10 @@ def costs_at(times):
             client.force_login(first_account())
 
         names, files = store_runs(product, folder, times)
-        costs = dict(drawing_costs(product, names))
-        for address in (one for group in GROUPS.values() for one in group):
-            costs[address] = call_cost(client, address.format(**names), files, reset)
-        return costs
+        return drawing_costs(product, names) | {
+            group: [call_cost(client, one.format(**names), files, reset) for one in addresses]
+            for group, addresses in GROUPS.items()
+        }
 
 
 def shown(costs):
@@ -134,11 +137,11 @@ def main():
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as apart:
         sizes = [apart.submit(costs_at, times).result() for times in (1, 10)]
     print_heading("Addresses", "Records", "At that size", "At ten times", texts=2)
-    for (title, usual), addresses in (GROUPS | DRAWN).items():
-        figures = (shown([size[one] for one in addresses]) for size in sizes)
-        print_row(f"{title} ({len(addresses)})", usual, *figures)
-        for address in addresses if "--all" in sys.argv else ():
-            print_row("", address, *(shown([size[address]]) for size in sizes))
+    for group, addresses in (GROUPS | DRAWN).items():
+        (title, usual), costs = group, [size[group] for size in sizes]
+        print_row(f"{title} ({len(addresses)})", usual, *map(shown, costs))
+        for address, *both in zip(addresses, *costs, strict=True) if "--all" in sys.argv else ():
+            print_row("", address, *(shown([cost]) for cost in both))
 
 
 if __name__ == "__main__":
