@@ -15,7 +15,7 @@ Indices = NDArray[np.int64]
 SLOT = 60.0  # seconds
 HOUR, DAY, WEEK = 60, 1440, 10080  # in slots
 KEPT = 2 * WEEK + 2 * HOUR
-ROOM = 4 * HOUR  # slots that can be added before the arrays are copied again
+ROOM = 4 * HOUR  # slots that can be added before the values are copied again
 SHORT_GAP = 10  # a longer one is filled from the day before
 
 
@@ -32,7 +32,7 @@ class History:
         self.added = 0  # slots ever, forgotten ones too
         self._size = 0
         self._values: Floats = np.zeros(0, np.float32)
-        self._known = np.zeros(0, np.bool_)
+        self._gaps = 0  # a bit for each slot, set where it was filled
         self._offset = 0
         try:
             self._zone = ZoneInfo(timezone)
@@ -59,7 +59,8 @@ class History:
 
     @property
     def known(self) -> NDArray[np.bool_]:
-        return self._known[: self._size]
+        packed = np.frombuffer(self._gaps.to_bytes(self._size // 8 + 1, "little"), np.uint8)
+        return np.logical_not(np.unpackbits(packed, count=self._size, bitorder="little"))
 
     def slot_ending(self, at: float) -> int:
         """The slot of a measurement whose interval ends at this time."""
@@ -75,7 +76,7 @@ class History:
         """Add slots from this one on, which is later than the newest."""
         missing = slot - self.newest - 1 if self._size else 0
         if missing >= KEPT:
-            self._size = missing = 0
+            self._size = self._gaps = missing = 0
         while missing:
             count = min(missing, DAY)
             from_yesterday = missing > SHORT_GAP and self._size >= DAY
@@ -90,14 +91,15 @@ class History:
     def _append(self, values: ArrayLike, count: int, known: bool) -> None:
         if self._size + count > len(self._values):
             self._keep(np.arange(max(0, self._size + count - KEPT), self._size), count)
-        span = slice(self._size, self._size + count)
-        self._values[span], self._known[span] = values, known
+        self._values[self._size : self._size + count] = values
+        if not known:
+            self._gaps |= (2**count - 1) << self._size
         self._size += count
         self.added += count
 
     def _keep(self, slots: Indices, spare: int) -> None:
         self._values = np.r_[self._values[slots], np.zeros(spare + ROOM, np.float32)]
-        self._known = np.r_[self._known[slots], np.zeros(spare + ROOM, np.bool_)]
+        self._gaps = int.from_bytes(np.packbits(~self.known[slots], bitorder="little").tobytes(), "little")
         self._size = len(slots)
 
     def _follow_clocks(self, slot: int) -> None:

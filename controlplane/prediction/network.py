@@ -56,7 +56,7 @@ class Trainer:
 
     def __init__(self, network: Network, tail_care: float) -> None:
         self.network = network
-        self._squares = np.zeros(WEIGHTS, np.float32)
+        self._squares = np.zeros(WEIGHTS, np.uint16)  # the upper half of each float, to save memory
         self._steps = 0
         care = (1 - _LEVELS) ** -np.float32(tail_care) * np.where(_LEVELS > 0.5, 1, 0.7)
         self._care = (care / care.mean()).astype(np.float32)
@@ -65,6 +65,7 @@ class Trainer:
         """One pass over the rows. `stakes` weighs each by how much demand a unit of its label stands for."""
         layers, gradient = self.network.layers, Network(np.zeros(WEIGHTS, np.float32))
         momentum = np.zeros(WEIGHTS, np.float32)  # not kept between passes, to save a service's memory
+        squares = (self._squares.astype(np.uint32) << 16).view(np.float32)
         for start in range(0, len(rows), batch):
             part = slice(start, start + batch)
             *signals, outputs = self.network.activations(rows[part].astype(np.float32, copy=False))
@@ -78,7 +79,8 @@ class Trainer:
                     slope *= signals[depth] > 0
             self._steps += 1
             step = np.float32(rate * np.sqrt(1 - PATIENCE**self._steps))
-            _adam(self.network.weights, gradient.weights, momentum, self._squares, step)
+            _adam(self.network.weights, gradient.weights, momentum, squares, step)
+        self._squares = ((squares.view(np.uint32) + 2**15) >> 16).astype(np.uint16)
 
 
 @compiled

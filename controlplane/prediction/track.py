@@ -83,7 +83,7 @@ def _shadow(
             missed[rung] += pod * _miss(need, pods, earlier, floors[rung])
             kept[rung] += pod * max(pods, floors[rung])
             for step in range(len(FLOORS)):
-                spared = miss - _miss(need, pods, earlier, FLOORS[step])
+                spared = miss - _miss(need, pods, earlier, FLOORS[step]) if miss else 0.0
                 savings[rung, step] += min(price, RAREST) * spared - max(0.0, FLOORS[step] - pods)
     return missed, kept
 

@@ -35,6 +35,7 @@ class ErrorBudget:
         self._balance = 0.0  # demand times seconds that could have failed and did not
         self._offered = self._watched = 0.0
         self._measured_at: float | None = None
+        self._plan: tuple[TrackRecord, float, tuple[float, float, float]] | None = None
 
     def record(self, service: Service, usage: Usage, demand: float) -> None:
         before, self._measured_at = self._measured_at, usage.at
@@ -63,7 +64,9 @@ class ErrorBudget:
         typical, ceiling = self._offered / (self._watched or 1), settings.ceiling / allowed
         highest = MOST_LIFT * ceiling
         if record:
-            typical, (price, ceiling, highest) = record.typical, _planned(record, settings, allowed)
+            if self._plan is None or self._plan[:2] != (record, allowed):  # a record lasts for a lesson
+                self._plan = record, allowed, _planned(record, settings, allowed)
+            typical, (price, ceiling, highest) = record.typical, self._plan[2]
         if a_day := allowed * typical * DAY:
             # Where the price is low, failures come evenly and a correction is cheap, so it is made sooner.
             feedback = settings.feedback * (usual / price) ** EVENNESS

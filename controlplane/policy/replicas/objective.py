@@ -12,6 +12,7 @@ from controlplane.policy.replicas.costs import cheapest
 from controlplane.policy.replicas.prices import at_price
 from controlplane.policy.replicas.rule import Plan
 from controlplane.policy.replicas.settings import SizingSettings
+from controlplane.prediction.demand import REACTIVE
 
 DEFAULTS = SizingSettings()
 SATURATED_GROWTH = 1.5  # an HPA at its default target grows by 1.43
@@ -129,6 +130,8 @@ def _reason(
         return f"With no forecast, it keeps a margin over the present {usage.demand:,.4g} {service.unit}."
     if wanted == least > service.replicas:
         return f"The present load of {usage.demand:,.4g} {service.unit} needs {least} pods."
+    if forecast.model == REACTIVE:
+        return f"It keeps a margin over the recent peak of {forecast.median:,.4g} {service.unit}."
     if wanted == round(floor / service.pod_capacity) > least:
         return (
             f"Bursts have come without warning, so {wanted} pods stay ready to serve {100 * service.slo:g}%."
