@@ -23,8 +23,8 @@ from controlplane.contracts.experiments import Plan
 from controlplane.contracts.replay import ReplaySettings
 from controlplane.contracts.trace import Trace
 from controlplane.simulation.replay import TICK, Stage
+from evaluation.evaluator.printing import figures
 from evaluation.evaluator.registration import Played
-from evaluation.printing import figures
 from evaluation.replay.outcomes import totals
 from evaluation.replay.play import play_controller
 from evaluation.replay.rivals import play_hpa, tune_hpa

@@ -40,7 +40,7 @@ def work(queues: Sequence[str], concurrency: int, embedded: bool = False) -> Non
     pool = "threads" if sys.platform == "win32" else "prefork"
     options = {"queues": list(queues), "concurrency": concurrency, "pool": pool, "quiet": True}
     worker = app.Worker(**options, without_mingle=True, without_gossip=True, without_heartbeat=True)
-    worker.timer.call_repeatedly(BEAT_EVERY, pulse_file().touch)
+    worker.timer.call_repeatedly(BEAT_EVERY, pulse_file("worker").touch)
     if not embedded:  # so that a run is resumed even while the web process is down
         worker.timer.call_repeatedly(SWEEP_EVERY, _attempt, (sweep,))
     worker.start()

@@ -43,7 +43,7 @@ def request_options(function: Function) -> Function:
 
 
 def target_from(url: str, values: Mapping[str, Any]) -> "Target":
-    from evaluation.playing import target_of
+    from evaluation.experiments.playing import target_of
 
     body = values["body"]
     return target_of(url, values["method"], values["headers"], body.read_bytes() if body else None)

@@ -1,10 +1,15 @@
-"""What `serve` and `gateway` share."""
+"""What the commands that keep running share."""
 
 import os
 import socket
+from collections.abc import Callable
 from typing import Any
 
+import click
+
+from controlplane.commands._options import Function
 from controlplane.contracts.errors import InputError
+from workers.pulse import Loop, is_beating
 
 QUIET_SERVER: dict[str, Any] = {
     "log_config": None,
@@ -30,3 +35,16 @@ def listen(host: str, port: int) -> socket.socket:
 def as_written(host: str) -> str:
     """In an address."""
     return f"[{host}]" if ":" in host else host
+
+
+def check_option(loop: Loop, called: str) -> Callable[[Function], Function]:
+    """`--check`, for a container's health check."""
+
+    def check(context: click.Context, parameter: click.Parameter, asked: bool) -> None:
+        if asked and not is_beating(loop):
+            raise click.ClickException(f"no {called} on this machine has been active in the last minute")
+        if asked:
+            context.exit()
+
+    says = f"Only ask whether a {called} on this machine is alive."
+    return click.option("--check", is_flag=True, is_eager=True, expose_value=False, callback=check, help=says)

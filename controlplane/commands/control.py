@@ -8,12 +8,15 @@ from typing import Any, TextIO
 import click
 
 from controlplane.commands._options import build, json_option, options_of
+from controlplane.commands._serving import check_option
 from controlplane.commands._shared import open_records, print_json, user_name
 from controlplane.contracts.options.control import Options
+from workers.pulse import pulse_file
 
 
 @click.command()
 @options_of(Options)
+@check_option("control", "`control` command")
 @json_option
 def command(as_json: bool, **values: Any) -> None:
     """Advise on a Kubernetes cluster, or control it, until stopped.
@@ -36,7 +39,8 @@ def command(as_json: bool, **values: Any) -> None:
     _narrate_to(sys.stderr if as_json else sys.stdout)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the Leases are handed over at once
     with suppress(KeyboardInterrupt):
-        run = run_here(options, by=user_name())
+        pulse = pulse_file("control")
+        run = run_here(options, by=user_name(), show=lambda share, note: pulse.touch())  # at each tick
         if as_json:
             print_json({"run": run.pk, **(run.result or {})})
 

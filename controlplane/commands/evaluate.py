@@ -47,7 +47,7 @@ def command(
 
     from controlplane.adapters.tables import Source
     from evaluation.evaluator.files import evaluate_files
-    from evaluation.printing import ledger_summary, print_ledger
+    from evaluation.evaluator.printing import ledger_summary, print_ledger
 
     with progress_bar() as show:
         requests = Source(ledger, hints, lambda share: show(share, "Reading"))

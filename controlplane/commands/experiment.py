@@ -98,8 +98,8 @@ def roles(as_json: bool, **values: Any) -> None:
     Example:
       cloud-orchestrator experiment roles --role C --role H --seeds 20
     """
+    from evaluation.evaluator.printing import print_roles
     from evaluation.evaluator.reports import RoleAssessment
-    from evaluation.printing import print_roles
 
     result = run_in_foreground(build(assessment.Options, with_scenario(values))).result
     (print_json if as_json else print_roles)(msgspec.convert(result, RoleAssessment))
@@ -245,7 +245,7 @@ def _register(name: str, values: dict[str, Any], traffic: "Played | None" = None
 
 def _traffic(path: Path, values: dict[str, Any]) -> "Played":
     from evaluation.evaluator.registration import Played
-    from evaluation.playing import rates_to_play, timeout_of
+    from evaluation.experiments.playing import rates_to_play, timeout_of
 
     if not (values["latency_slo"] and values["capacity"]):
         raise InputError("a measured experiment needs --latency-slo and --capacity")
@@ -266,6 +266,6 @@ def _traffic(path: Path, values: dict[str, Any]) -> "Played":
 
 
 def _show(found: "Assessment", as_json: bool) -> None:
-    from evaluation.printing import print_assessment
+    from evaluation.evaluator.printing import print_assessment
 
     (print_json if as_json else print_assessment)(found)

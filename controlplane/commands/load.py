@@ -39,7 +39,7 @@ def command(trace: Path, url: str, ledger: Path, seed: int, tenant: str, as_json
       cloud-orchestrator load requests.csv http://127.0.0.1:8080/ --duration 2h --speed 60 --peak 50
     """
     from controlplane.adapters.load import Schedule
-    from evaluation.playing import LedgerFile, play, rates_to_play, timeout_of
+    from evaluation.experiments.playing import LedgerFile, play, rates_to_play, timeout_of
 
     playback, target = build(Playback, values), target_from(url, values)
     timeout = timeout_of(playback)

@@ -11,6 +11,7 @@ from controlplane.commands._shared import (
     run_in_foreground,
     trace_from,
 )
+from controlplane.contracts.durations import typed_duration
 from controlplane.contracts.hints import TraceHints
 from controlplane.contracts.options.tune import Options
 from controlplane.contracts.search import Score, Study
@@ -53,7 +54,7 @@ def command(path: Path, as_json: bool, **values: Any) -> None:
     _print(study)
     click.echo(
         f"Stored as the policy {study.policy!r}, by run {run.pk}. Replay it with --policy on later traffic, "
-        f"or on this trace with --warmup {study.test[0] - trace.start:.0f}s."
+        f"or on this trace with --warmup {typed_duration(round(study.test[0] - trace.start))}."
     )
 
 

@@ -1,5 +1,6 @@
 import click
 
+from controlplane.commands._serving import check_option
 from controlplane.commands._shared import open_records
 
 
@@ -14,21 +15,15 @@ from controlplane.commands._shared import open_records
 @click.option(
     "--concurrency", type=click.IntRange(1, 256), default=3, show_default=True, help="Runs at one time."
 )
-@click.option("--check", is_flag=True, help="Only ask whether a worker on this machine is alive.")
+@check_option("worker", "worker")
 @click.option("--embedded", is_flag=True, hidden=True)
-def command(queues: tuple[str, ...], concurrency: int, check: bool, embedded: bool) -> None:
+def command(queues: tuple[str, ...], concurrency: int, embedded: bool) -> None:
     """Run a Celery worker. `serve` has one of its own.
 
     \b
     Example:
       cloud-orchestrator worker --queue control
     """
-    if check:
-        from workers.pulse import is_beating
-
-        if not is_beating():
-            raise click.ClickException("no worker on this machine has been active in the last minute")
-        return
 
     open_records()
     from workers.app import QUEUES

@@ -24,3 +24,8 @@ def format_duration(seconds: float) -> str:
         if seconds >= 2 * size or (seconds == size and size > MINUTE):
             return f"{round(seconds / size, 1):g} {unit}"
     return f"{round(seconds, 1):g} s"
+
+
+def typed_duration(seconds: int) -> str:
+    """Exact, in the largest unit that fits, for a user to type."""
+    return next(f"{seconds // _UNITS[unit]:.0f}{unit}" for unit in "dhms" if seconds % _UNITS[unit] == 0)

@@ -18,7 +18,7 @@ from evaluation.evaluator.registration import Played, Registration
 from evaluation.evaluator.reports import ARMS, Arm, Assessment, Attempt
 from evaluation.evaluator.seal import Seal, file_digest, read_seal
 from evaluation.experiments import store
-from evaluation.playing import LedgerFile, play
+from evaluation.experiments.playing import LedgerFile, play
 
 
 def ledger_path(folder: Path, arm: Arm, seed: int) -> Path:

@@ -1,6 +1,8 @@
 """What a controller that starts again knows of its cluster, and how it finds it."""
 
 import json
+import os
+import signal
 import time
 
 import numpy as np
@@ -96,3 +98,15 @@ def test_with_structured_logs_every_line_of_the_loop_is_json(shop, tmp_path):
     done = Product(tmp_path, LOG_FORMAT="json").run(*control(shop, COLLECTOR), "--duration", "1s")
     messages = [json.loads(line)["message"] for line in (done.stdout + done.stderr).splitlines()]
     assert any(message.startswith(f"advice: Scale {shop.name}/web from 1 to 2") for message in messages)
+
+
+def test_the_health_check_passes_only_while_the_loop_ticks(shop, product):
+    assert "no `control` command" in product.refusal("control", "--check")
+    with product.process(*control(shop)) as loop:
+        wait_for(lambda: not product.run("control", "--check", check=False).returncode)
+        assert "no worker" in product.refusal("worker", "--check")
+        loop.send_signal(signal.SIGSTOP)
+        os.waitpid(loop.pid, os.WUNTRACED)
+        (pulse,) = product.home.glob("control-*.pulse")
+        os.utime(pulse, (0, time.time() - 61))  # in place of waiting
+        assert "no `control` command" in product.refusal("control", "--check")

@@ -11,7 +11,7 @@ from controlplane.adapters.load import Schedule, Target
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.experiments import Playback
 from controlplane.contracts.trace import Trace
-from evaluation.playing import LedgerFile, play, rates_to_play, target_of
+from evaluation.experiments.playing import LedgerFile, play, rates_to_play, target_of
 from tests.evaluation.support import evaluate, serving, write
 from tests.support.programs import wait_for
 

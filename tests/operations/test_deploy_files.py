@@ -98,6 +98,8 @@ def test_the_api_server_accepts_the_chart_and_the_product_accepts_its_commands(l
         "worker": "collector",
         "web": None,
     }
+    for name, command in ("controller", "control"), ("worker", "worker"):
+        assert pods[name]["containers"][0]["livenessProbe"]["exec"]["command"][1:] == [command, "--check"]
     for pod in pods.values():
         name, *arguments = pod["containers"][0]["args"]
         cli.get_command(click.Context(cli), name).make_context(name, arguments)

@@ -62,3 +62,12 @@ spec:
             - {name: tmp, mountPath: /tmp}
           {{- with .container }}{{ toYaml . | nindent 10 }}{{ end }}
 {{- end }}
+
+{{/* Takes the command whose main loop is checked. */}}
+{{- define "liveness" }}
+livenessProbe:
+  exec: {command: [cloud-orchestrator, {{ . }}, --check]}
+  initialDelaySeconds: 120
+  periodSeconds: 30
+  timeoutSeconds: 10
+{{- end }}

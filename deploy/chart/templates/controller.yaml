@@ -1,5 +1,6 @@
 {{- $controller := .Values.controller }}
 {{- $fields := dict "root" . "name" "controller" "account" "collector" "replicas" 1 "resources" $controller.resources }}
+{{- $_ := set $fields "container" (include "liveness" "control" | fromYaml) }}
 {{- $args := list "control" "--in-cluster" }}
 {{- if $controller.controlNamespaces }}
 {{- $args = append $args "--apply" }}

@@ -1,7 +1,7 @@
 # VitaScale's manifest. The product's image serves it with `serve --envs`, under /env/vitascale.
 spec_version: 1
 name: vitascale
-version: 0.1.0
+version: 0.2.0
 type: space
 runtime: fastapi  # OpenEnv's name for an ASGI application
 app: evaluation.environments.server:application
