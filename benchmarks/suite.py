@@ -4,6 +4,7 @@ python -m benchmarks.suite TRACE... [--startup 180s] [--slo 99] [--pods 3] [--hi
 """
 
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean, median
 from typing import Any
@@ -38,21 +39,25 @@ COLUMNS = (
 @click.option("--pods", default=40, help="Needed at the history's 99th percentile.")
 @click.option("--history", default=7, help="Days to learn from.")
 @click.option("--days", default=14, help="Of each trace, the history included.")
+@click.option("--skip", multiple=True, type=int, default=[0], help="Start so many days in. May be repeated.")
 @click.option("--startup", default="60s")
 @click.option("--slo", default=99.9)
 @click.option("--signal", type=click.Choice(["requests", "cpu"]), default="requests")
 @click.option("--metric-lag", default="0s")
-def main(traces: tuple[Path, ...], pods: int, history: int, days: int, **settings: Any) -> None:
+def main(
+    traces: tuple[Path, ...], pods: int, history: int, days: int, skip: list[int], **settings: Any
+) -> None:
     click.echo(f"| {' | '.join(COLUMNS)} |\n|---{'|--:' * (len(COLUMNS) - 1)}|")
     results = []
-    for path in traces:
+    for path, first in product(traces, skip):
         try:
-            results.append(result := _replay(path, pods, history, days, settings))
+            results.append(result := _replay(path, pods, history, range(first, first + days), settings))
         except InputError as error:
             raise click.ClickException(f"{path.name}: {error}") from error
         ours, hpa, *_ = result.outcomes
         click.echo(
-            f"| {path.stem} | {ours.mean_pods:.1f} | {100 * (1 - ours.served_share):.3f} "
+            f"| {path.stem}{f', from day {first}' if first else ''} "
+            f"| {ours.mean_pods:.1f} | {100 * (1 - ours.served_share):.3f} "
             f"| {ours.changes_a_day:.0f} | {result.idle_ratio:.2f} | {result.failed_ratio:.1f} "
             f"| {hpa.mean_pods:.1f} | {100 * (1 - hpa.served_share):.3f} |"
         )
@@ -70,9 +75,12 @@ def main(traces: tuple[Path, ...], pods: int, history: int, days: int, **setting
     )
 
 
-def _replay(path: Path, pods: int, history: int, days: int, settings: dict[str, Any]) -> Comparison:
+def _replay(path: Path, pods: int, history: int, days: range, settings: dict[str, Any]) -> Comparison:
     trace = read_trace(path, TraceHints())
-    trace = replace(trace, rates=trace.rates[: int(days * DAY / trace.step)], replicas=None)
+    first, end = (int(day * DAY / trace.step) for day in (days.start, days.stop))
+    trace = replace(
+        trace, start=trace.start + first * trace.step, rates=trace.rates[first:end], replicas=None
+    )
     busy = float(np.nanquantile(trace.rates[: max(1, int(history * DAY / trace.step))], 0.99))
     options = ReplaySettings(
         pod_rps=busy / pods if busy > 0 else None,

@@ -9,7 +9,7 @@ from controlplane.contracts.forecast import Provenance
 from controlplane.contracts.replay import POLICIES
 from controlplane.models import Artifact
 from controlplane.policy.replicas import ReplicaRule, SizingSettings
-from controlplane.policy.replicas.checked import SETTINGS_SCHEMA, CheckedRule
+from controlplane.policy.replicas.checked import SETTINGS_SCHEMA, tuned_rule
 from controlplane.records.artifacts import content_of
 
 POLICY = "policy"  # the kind of artifact that `tune` stores
@@ -23,13 +23,13 @@ def _tuned(artifact: Artifact) -> ReplicaRule:
             settings = msgspec.json.decode(content_of(artifact), type=SizingSettings)
     except msgspec.DecodeError as error:
         raise InputError(f"{artifact} is not a usable policy: {error}") from error
-    return CheckedRule(artifact.name, settings, provenance)
+    return tuned_rule(artifact.name, settings, provenance)
 
 
 def _agent(artifact: Artifact) -> ReplicaRule:
-    from evaluation.environments.autoscaler.stored import CheckedAgent  # Gymnasium is slow to import
+    from evaluation.environments.autoscaler.stored import agent_rule  # Gymnasium is slow to import
 
-    return CheckedAgent(artifact)
+    return agent_rule(artifact)
 
 
 # By the artifact's kind.

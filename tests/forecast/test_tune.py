@@ -9,7 +9,7 @@ from controlplane.contracts.options import parse_options
 from controlplane.contracts.replay import ReplaySettings
 from controlplane.models import Artifact, Run
 from controlplane.policy.replicas import SizingSettings
-from controlplane.policy.replicas.checked import SETTINGS_SCHEMA, CheckedRule
+from controlplane.policy.replicas.checked import SETTINGS_SCHEMA, tuned_rule
 from controlplane.records import runs
 from controlplane.records.artifacts import save_trace
 from controlplane.simulation.traffic import shop_traffic
@@ -57,7 +57,7 @@ def test_the_winner_replays_on_later_traffic_and_is_refused_on_its_own(product, 
     later = product.json(*replay, "--warmup", f"{study['test'][0] - 1_767_571_200:.0f}s")
     assert later["outcomes"][0]["served_share"] == study["winner_test"]["served_share"]
     assert "refused" not in str(later)
-    assert "learnt from the period that is being judged" in str(product.json(*replay))
+    assert "tuned on the period that is being judged" in str(product.json(*replay))
 
 
 def test_bad_input_is_refused_in_one_line(product, tmp_path):
@@ -80,6 +80,6 @@ def test_a_policy_whose_provenance_does_not_fit_sizes_reactively_and_says_so(abo
         **{"digest": "", "start": 0, "end": 100, "schema": SETTINGS_SCHEMA, "horizon": 60} | about
     )
     service = Service(name="web", replicas=2, ready=2, usage=Usage(at=500, demand=8.0))
-    replicas, reason = CheckedRule("shop", SizingSettings(), provenance).plan(service, None, 500.0)
+    replicas, reason = tuned_rule("shop", SizingSettings(), provenance).plan(service, None, 500.0)
     assert replicas == 10
     assert cause in reason if cause else "refused" not in reason

@@ -6,9 +6,7 @@ import msgspec
 
 from controlplane.contracts.entities import Service
 from controlplane.contracts.errors import InputError
-from controlplane.contracts.forecast import Forecast, Provenance
 from controlplane.models import Artifact, Run
-from controlplane.policy.replicas import Plan, SizingSettings
 from controlplane.policy.replicas.checked import CheckedRule
 from controlplane.records.artifacts import content_of, pack_arrays, save_artifact, unpack_arrays
 from evaluation.environments.autoscaler.agent import Agent, AgentRule, Design
@@ -44,26 +42,17 @@ def periods_learnt(artifact: Artifact) -> list[Period]:
     about = artifact.provenance
     own = [(about["start"], about.get("end"))] if "start" in about and not about.get("synthetic") else []
     try:
-        return msgspec.convert(about.get("earlier_periods", []), list[Period]) + msgspec.convert(
-            own, list[Period]
-        )
+        earlier = msgspec.convert(about.get("earlier_periods", []), list[Period])
+        return earlier + msgspec.convert(own, list[Period])
     except msgspec.ValidationError as error:
         raise InputError(f"agent {artifact.name} cannot be used: {error}") from error
 
 
-class CheckedAgent(CheckedRule):
-    """A stored agent as a rule. Like a tuned one, it is refused on a period that it has learnt from."""
+def agent_rule(artifact: Artifact) -> CheckedRule:
+    periods = periods_learnt(artifact)
 
-    def __init__(self, artifact: Artifact) -> None:
-        provenance = Provenance(digest=artifact.digest, schema="", horizon=0)
-        super().__init__(artifact.name, SizingSettings(), provenance)
-        self._agent, self._periods = AgentRule(load_agent(artifact)), periods_learnt(artifact)
-
-    def plan(self, service: Service, forecast: Forecast | None, now: float) -> Plan:
-        if service.name in self.refusals or self._objection(service, now):
-            return super().plan(service, forecast, now)
-        return self._agent.plan(service, forecast, now)
-
-    def _objection(self, service: Service, now: float) -> str | None:
-        seen = any(start <= now < end for start, end in self._periods)
+    def objection(service: Service, now: float) -> str | None:
+        seen = any(start <= now < end for start, end in periods)
         return "it was trained on the period that is being judged" if seen else None
+
+    return CheckedRule(artifact.name, AgentRule(load_agent(artifact)), objection)
