@@ -1,11 +1,11 @@
-FROM python:3.11-slim-trixie AS build
+FROM python:3.15-slim-trixie AS build
 RUN python -m venv /opt/venv
 COPY requirements.txt /src/
 RUN /opt/venv/bin/pip install --no-cache-dir -r /src/requirements.txt
 COPY . /src
 RUN /opt/venv/bin/pip install --no-cache-dir --no-deps /src
 
-FROM python:3.11-slim-trixie
+FROM python:3.15-slim-trixie
 # For `backup` and `restore`. Its major version, 17, is that of the Compose file's server.
 RUN apt-get update && apt-get install -y --no-install-recommends postgresql-client && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --home-dir /data --create-home orchestrator

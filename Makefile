@@ -23,13 +23,13 @@ bench: .venv/requirements-dev.txt  ## The figures in docs/performance.md. Run it
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock: .venv/requirements-dev.txt  ## Pin what pyproject.toml asks for
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 pyproject.toml \
+	$(BIN)/uv pip compile -q --universal --python-version 3.15 pyproject.toml \
 		--custom-compile-command "make lock" -o requirements.txt
-	$(BIN)/uv pip compile -q --universal --python-version 3.11 pyproject.toml --group dev -c requirements.txt \
+	$(BIN)/uv pip compile -q --universal --python-version 3.15 pyproject.toml --group dev -c requirements.txt \
 		--custom-compile-command "make lock" --no-annotate -o requirements-dev.txt
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "Python 3.15 or later is needed: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 
 # The copy records which pins are installed.

@@ -23,6 +23,7 @@ from evaluation.environments.vitascale.episode import play
 from evaluation.environments.vitascale.rule import rule
 from evaluation.environments.vitascale.tracks import INSTANCE_CAPACITY
 from evaluation.replay.compare import Replay
+lazy from evaluation.environments.autoscaler.training import Learner
 
 UNSEEN_SEEDS = range(1000, 1020)
 
@@ -53,8 +54,6 @@ def vitascale() -> None:
 
 
 def train(path: Path, algorithm: str) -> Agent:
-    from evaluation.environments.autoscaler.training import Learner
-
     learner = Learner(K8sAutoscalerEnv(trace=path), Options(algorithm=algorithm))
     learner.learn(lambda step: None)
     return learner.agent()

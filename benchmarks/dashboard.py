@@ -10,21 +10,21 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from websockets.sync.client import connect
+lazy from django.db import connection, transaction
+lazy from django.db.models import Max
+lazy from django.test.utils import CaptureQueriesContext
 
 from benchmarks.addresses import LISTS_OF_A_RUN, OF_A_RUN
 from benchmarks.pages import call_cost, open_site
 from benchmarks.timing import command_cost, print_heading, print_row
 from tests.support.product import Product
+lazy from controlplane.models import Decision, Event, JournalEntry, Proposal, Run
 
 ADDRESSES = [*OF_A_RUN, *LISTS_OF_A_RUN, "/runs/", "/metrics", "/admin/controlplane/decision/"]
 
 
 def grow(run, wanted):
     """Appends copies of the run's history until it has that many decisions."""
-    from django.db import connection, transaction
-    from django.db.models import Max
-
-    from controlplane.models import Decision, Event, JournalEntry, Proposal
 
     connection.cursor().execute("PRAGMA cache_size=-500000")
     while (count := run.decisions.count()) < wanted:
@@ -61,9 +61,6 @@ def grow(run, wanted):
 
 def measure(client, address):
     """Milliseconds of CPU time, the number of queries, and the size in kB."""
-    from django.db import connection
-    from django.test.utils import CaptureQueriesContext
-
     with CaptureQueriesContext(connection) as sent:
         size = len(client.get(address).content) / 1000
     queries = len(sent)
@@ -72,8 +69,6 @@ def measure(client, address):
 
 def views(product, most):
     client = open_site(product)
-    from controlplane.models import Run
-
     run, sizes = Run.objects.get(pk=product.json("simulate", "eight-roles")["run"]), []
     addresses = [one.format(run=run.pk, service="checkout") for one in ADDRESSES]
     for size in (10_000, most):

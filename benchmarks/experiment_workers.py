@@ -17,15 +17,14 @@ from controlplane.contracts.options.experiment import Options
 from tests.support.product import Product
 from tests.support.programs import wait_for
 from tests.support.services import postgres, redis
+lazy from controlplane.models import Run
+lazy from workers.dispatch import start_run
 
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 
 
 def timed(name: str, seeds: int) -> tuple[float, list[int]]:
     """The seconds that it took, and how many trials each process ran."""
-    from controlplane.models import Run
-    from workers.dispatch import start_run
-
     run = start_run(Options(experiment=name, scenario="eight-roles", seeds=seeds))
     wait_for(lambda: not Run.objects.filter(pk=run.pk, state__in=Run.ACTIVE).exists(), name, 600, every=0.5)
     run.refresh_from_db()

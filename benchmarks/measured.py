@@ -29,6 +29,7 @@ from evaluation.replay.outcomes import totals
 from evaluation.replay.play import play_controller
 from evaluation.replay.rivals import play_hpa, tune_hpa
 from evaluation.replay.staging import set_stage
+lazy from evaluation.experiments import measured, planning, store
 
 HISTORY_DAYS, TUNING_DAYS = 10, 7
 BUSY_PODS, MOST_PODS = 20, 60  # at the history's 99th percentile, and at most
@@ -60,8 +61,6 @@ def stages(trace: Trace, minutes: int) -> tuple[Stage, Stage]:
 def measure(trace: Trace, minutes: int, pairs: int, folder: Path) -> None:
     os.environ["CLOUD_ORCHESTRATOR_HOME"] = str(folder / "home")
     open_database()
-    from evaluation.experiments import measured, planning, store
-
     week, stage = stages(trace, minutes)
     rival = tune_hpa(week).best
     hpa = (

@@ -32,6 +32,8 @@ from tests.lab.api import stamp
 from tests.lab.cluster import HPA, UNTHROTTLED, Cluster
 from tests.lab.fixtures import Namespace, running_lab
 from workers.live_loop import LiveLoop
+lazy from evaluation.experiments.measured import play_run
+lazy from evaluation.experiments.store import registered
 
 SPEED = 15  # the most at which the HPA's 15 s periods are still whole seconds
 USUAL_DOWN_WINDOW = 300
@@ -71,9 +73,6 @@ def child(function, *arguments):
 
 def offer(pipe, experiment: str, urls: dict, folder: Path) -> None:
     open_database()
-    from evaluation.experiments.measured import play_run
-    from evaluation.experiments.store import registered
-
     registration = registered(experiment)
     pipe.send("ready")
     pipe.recv()

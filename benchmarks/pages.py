@@ -14,6 +14,7 @@ from pathlib import Path
 from urllib.parse import parse_qsl
 
 from playwright.sync_api import sync_playwright
+lazy from django.test import Client
 
 from benchmarks.addresses import DRAWN, GROUPS
 from benchmarks.simulated_day import busy_cluster
@@ -24,6 +25,8 @@ from controlplane.simulation.scenario_file import dump_scenario
 from tests.support.product import Product
 from tests.support.programs import require
 from tests.support.traffic import write_traffic
+lazy from controlplane.models import EvaluationRecord, Event, JournalEntry, Pause, Run
+lazy from dashboard.accounts import first_account
 
 ALL_DRAWN = "[...document.querySelectorAll('figure.chart')].every((one) => one.querySelector('.main-svg'))"
 
@@ -32,9 +35,6 @@ def open_site(product):
     """Makes this process serve that product's records. Returns an administrator's client."""
     os.environ.update(product.env, DATABASE_URL="", REDIS_URL="")
     open_database()
-    from django.test import Client
-
-    from dashboard.accounts import first_account
 
     client = Client(headers={"Host": "localhost"})
     client.force_login(first_account())
@@ -73,8 +73,6 @@ def call_cost(client, address, files=None, before=lambda: None):
 
 def store_runs(product, folder, times):
     """A replay, a simulation, and copies of the replay's own row. Returns the names that addresses use."""
-    from controlplane.models import EvaluationRecord, Event, Pause, Run
-
     trace, scenario = write_traffic(folder / "shop.csv", 7 + 9 * times), folder / "wide.yaml"
     scenario.write_text(dump_scenario(busy_cluster(100 * times, 15 * MINUTE)))
     long, wide = product.json("replay", trace)["run"], product.json("simulate", scenario)["run"]
@@ -111,8 +109,6 @@ def costs_at(times):
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         client = open_site(product := Product(folder / "home"))
-        from controlplane.models import JournalEntry
-        from dashboard.accounts import first_account
 
         def reset():
             entry = JournalEntry.objects.filter(pk=names["unknown"])

@@ -19,14 +19,13 @@ from controlplane.execution.controller import Controller
 from controlplane.policy.roles import specialists
 from controlplane.simulation.scenario import START
 from controlplane.simulation.simulator import Simulator
+lazy from controlplane.contracts.options.simulate import Options
+lazy from controlplane.records import runs
+lazy from controlplane.records.journal import DurableStore
+lazy from controlplane.records.recorder import RunRecorder
 
 
 def soak(minutes: float, services: int, home: Path) -> None:
-    from controlplane.contracts.options.simulate import Options
-    from controlplane.records import runs
-    from controlplane.records.journal import DurableStore
-    from controlplane.records.recorder import RunRecorder
-
     run = runs.claim(runs.create_run(Options(scenario="eight-roles"), "soak", foreground=True).pk)
     simulator, recorder = Simulator(busy_cluster(services, 14 * DAY)), RunRecorder(run)
     store = DurableStore("soak", run)

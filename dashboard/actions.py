@@ -21,6 +21,7 @@ from controlplane.records.artifacts import TRACE
 from controlplane.records.snapshots import artifact_fields
 from dashboard.accounts import VIEWERS_ONLY_READ, may_act
 from workers.dispatch import start_run
+lazy from controlplane.adapters.traces import read_trace
 
 
 class ForbiddenError(PermissionDenied):
@@ -79,9 +80,7 @@ def resolve(entry: JournalEntry, user: User, note: str) -> None:
     journal.resolve(entry, user.get_username(), note)
 
 
-def read_upload(upload: "UploadedFile[Any]", hints: Mapping[str, Any]) -> Trace:
-    from controlplane.adapters.traces import read_trace  # Polars is slow to load, and seldom needed
-
+def read_upload(upload: UploadedFile[Any], hints: Mapping[str, Any]) -> Trace:
     try:
         understood = msgspec.convert(hints, TraceHints)
     except msgspec.ValidationError as error:

@@ -54,7 +54,7 @@ class Pulse:
         self.viewers: set[Viewer] = set()
         self._task: asyncio.Task[None] | None = None
 
-    def join(self, viewer: "Viewer") -> None:
+    def join(self, viewer: Viewer) -> None:
         self.viewers.add(viewer)
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._watch())

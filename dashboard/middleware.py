@@ -1,4 +1,4 @@
-"""What applies to every request: probes and the content policy."""
+"""What applies to every request: probes, and that no answer is cached."""
 
 from collections.abc import Callable
 
@@ -7,11 +7,6 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.cache import add_never_cache_headers
 
 Handler = Callable[[HttpRequest], HttpResponse]
-# Plotly styles its charts inline. Nothing may load from, or be sent to, another origin.
-POLICY = (
-    "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; "
-    "base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
-)
 
 
 def probes(handle: Handler) -> Handler:
@@ -30,10 +25,9 @@ def probes(handle: Handler) -> Handler:
     return answer
 
 
-def content_policy(handle: Handler) -> Handler:
+def never_cached(handle: Handler) -> Handler:
     def answer(request: HttpRequest) -> HttpResponse:
         response = handle(request)
-        response.headers.setdefault("Content-Security-Policy", POLICY)
         add_never_cache_headers(response)
         return response
 

@@ -1,6 +1,6 @@
 """A run's stored result as its struct, and as figures that can stand beside another run's."""
 
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -12,7 +12,6 @@ from dashboard import wording
 from evaluation.evaluator.outcomes import OUTCOMES
 from evaluation.evaluator.reports import Assessment
 
-Result = TypeVar("Result")
 _HOMES = {
     "replay": "/comparison/",
     "savings": "/comparison/",
@@ -37,7 +36,7 @@ def home_of(run: Run) -> str:
     return f"{_HOMES.get(run.kind, '/run/')}?run={run.pk}"
 
 
-def read(stored: Any, struct: type[Result]) -> Result | None:
+def read[Result](stored: Any, struct: type[Result]) -> Result | None:
     """None if it is absent, of another kind, or in a shape that this release does not know."""
     try:
         return msgspec.convert(stored, struct)

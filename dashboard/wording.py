@@ -55,7 +55,7 @@ def duration(seconds: Any) -> str:
 def to_datetime(moment: Any) -> datetime | None:
     try:
         return moment if isinstance(moment, datetime) else datetime.fromtimestamp(moment, UTC)
-    except (TypeError, ValueError, OverflowError, OSError):
+    except TypeError, ValueError, OverflowError, OSError:
         return None
 
 

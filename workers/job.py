@@ -34,7 +34,7 @@ class Job:
         self._over = threading.Event()
         self._heart = threading.Thread(target=self._beat, name=f"run-{run.pk}", daemon=True)
 
-    def __enter__(self) -> "Job":
+    def __enter__(self) -> Job:
         self._heart.start()
         return self
 

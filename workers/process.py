@@ -15,6 +15,7 @@ from functools import partial
 from celery.exceptions import SecurityWarning
 from django.conf import settings
 from django.db import connection
+lazy from kombu.transport.sqlalchemy import Transport
 
 from controlplane.contracts.durations import HOUR
 from controlplane.records.retention import prune
@@ -30,8 +31,6 @@ log = logging.getLogger(__name__)
 def work(queues: Sequence[str], concurrency: int, embedded: bool = False) -> None:
     connection.close()  # the pool forks, and a connection must not be shared
     if not settings.REDIS_URL:
-        from kombu.transport.sqlalchemy import Transport  # slow to import
-
         Transport.polling_interval = 0.1  # it refuses this as an option, and polls each second without
     if embedded:
         threading.Thread(target=_end_with_parent, daemon=True).start()

@@ -1,4 +1,4 @@
-"""The command line. Each module here is a command; heavy imports wait until it runs."""
+"""The command line. Each module here is a command; what it needs only to run is a lazy import."""
 
 import atexit
 import gc
@@ -6,10 +6,13 @@ import os
 import pkgutil
 import sys
 from importlib import import_module
+lazy import resource
 
 import click
+lazy from django.core.management import execute_from_command_line, get_commands
 
 from controlplane.contracts.errors import InputError
+lazy from controlplane.config.startup import open_database, setup_django
 
 
 class Commands(click.Group):
@@ -26,10 +29,6 @@ class Commands(click.Group):
 
 
 def _django_command(name: str) -> click.Command | None:
-    from django.core.management import execute_from_command_line, get_commands
-
-    from controlplane.config.startup import open_database, setup_django
-
     @click.command(name, add_help_option=False, context_settings={"ignore_unknown_options": True})
     @click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
     def command(arguments: tuple[str, ...]) -> None:
@@ -59,8 +58,6 @@ def _tame_native_libraries() -> None:
     # Idle BLAS threads spin, and our matrices are too small to gain from them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if sys.platform == "linux":
-        import resource
-
         # Each thread's allocator arena reserves address space, which `ulimit -v` counts as memory.
         if (
             resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY

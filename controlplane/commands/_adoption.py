@@ -2,24 +2,22 @@
 
 import difflib
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
 
-from controlplane.commands._options import Function, json_option
+from controlplane.commands._options import Callback, json_option
 from controlplane.commands._shared import print_json
 from controlplane.contracts.addresses import check_name
 from controlplane.contracts.errors import InputError
-
-if TYPE_CHECKING:
-    from controlplane.adapters.kubernetes.adoption import Plan
-    from controlplane.adapters.kubernetes.client import Client
+lazy from controlplane.adapters.kubernetes.adoption import Plan, carry_out
+lazy from controlplane.adapters.kubernetes.client import Client
 
 _KINDS = ("deployment", "deployments", "deploy", "deployment.apps")
 
 
-def workload_options(function: Function) -> Function:
+def workload_options(function: Callback) -> Callback:
     for option in reversed(
         [
             click.argument("workload"),
@@ -40,11 +38,8 @@ def workload_options(function: Function) -> Function:
 
 
 def plan_and_act(
-    make_plan: "Callable[[Client, tuple[str, str]], Plan]", nothing_to_do: str, given: dict[str, Any]
+    make_plan: Callable[[Client, tuple[str, str]], Plan], nothing_to_do: str, given: dict[str, Any]
 ) -> None:
-    from controlplane.adapters.kubernetes.adoption import carry_out
-    from controlplane.adapters.kubernetes.client import Client
-
     key = _workload(given["workload"], given["namespace"])
     client = Client.connect(given["kubeconfig"], given["context"], given["in_cluster"])
     plan = make_plan(client, key)
@@ -74,7 +69,7 @@ def _workload(text: str, namespace: str | None) -> tuple[str, str]:
     return home, name
 
 
-def _show(plan: "Plan", server: str) -> None:
+def _show(plan: Plan, server: str) -> None:
     if plan.steps:
         click.echo(f"Plan for {plan.workload} on {server}")
     for number, step in enumerate(plan.steps, 1):

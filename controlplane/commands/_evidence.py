@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from controlplane.commands._options import FILE, Function
+from controlplane.commands._options import FILE, Callback
 from controlplane.contracts.durations import parse_duration
 from controlplane.contracts.errors import InputError
-
-if TYPE_CHECKING:
-    from controlplane.adapters.load import Target
+lazy from controlplane.adapters.load import Target
+lazy from controlplane.simulation.scenario_file import dump_scenario, load_scenario
+lazy from evaluation.experiments.playing import target_of
 
 METHODS = click.Choice(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"], case_sensitive=False)
 
@@ -30,7 +30,7 @@ price_option = click.option(
 )
 
 
-def request_options(function: Function) -> Function:
+def request_options(function: Callback) -> Callback:
     for option in (
         click.option("--body", type=FILE, help="A file to send with each request."),
         click.option(
@@ -42,9 +42,7 @@ def request_options(function: Function) -> Function:
     return function
 
 
-def target_from(url: str, values: Mapping[str, Any]) -> "Target":
-    from evaluation.experiments.playing import target_of
-
+def target_from(url: str, values: Mapping[str, Any]) -> Target:
     body = values["body"]
     return target_of(url, values["method"], values["headers"], body.read_bytes() if body else None)
 
@@ -57,8 +55,6 @@ def latency_objective(text: str) -> float:
 
 def with_scenario(values: Mapping[str, Any]) -> dict[str, Any]:
     """A scenario goes into a run's options as text, because a worker may not have the file."""
-    from controlplane.simulation.scenario_file import dump_scenario, load_scenario
-
     if not values["scenario"]:
         return dict(values)
     scenario = load_scenario(values["scenario"])

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import click
 import msgspec
@@ -11,9 +11,7 @@ from msgspec import inspect
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.fields import fields_in, unwrap
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-Fields = TypeVar("Fields", bound=msgspec.Struct)
+type Callback = Callable[..., Any]  # what a command runs
 
 _SCALARS = {inspect.IntType: click.INT, inspect.FloatType: click.FLOAT, inspect.BoolType: click.BOOL}
 
@@ -24,10 +22,10 @@ NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 
 
-def options_of(struct: type[msgspec.Struct], without: Collection[str] = ()) -> Callable[[Function], Function]:
+def options_of(struct: type[msgspec.Struct], without: Collection[str] = ()) -> Callable[[Callback], Callback]:
     """One option for each field: `pod_rps` becomes `--pod-rps`, and a sequence may be repeated."""
 
-    def decorate(function: Function) -> Function:
+    def decorate(function: Callback) -> Callback:
         for field in reversed(fields_in(struct)):
             if field.name not in without:
                 function = _option(field)(function)
@@ -36,7 +34,7 @@ def options_of(struct: type[msgspec.Struct], without: Collection[str] = ()) -> C
     return decorate
 
 
-def build(struct: type[Fields], values: Mapping[str, Any]) -> Fields:
+def build[Fields: msgspec.Struct](struct: type[Fields], values: Mapping[str, Any]) -> Fields:
     """The struct from those of a command's values that are its fields, checked as the API checks them."""
     given = {name: values[name] for name in struct.__struct_fields__ if values.get(name) not in (None, ())}
     try:
@@ -48,7 +46,7 @@ def build(struct: type[Fields], values: Mapping[str, Any]) -> Fields:
         ) from error
 
 
-def _option(field: inspect.Field) -> Callable[[Function], Function]:
+def _option(field: inspect.Field) -> Callable[[Callback], Callback]:
     kind, about = unwrap(field.type)
     description, many = about.get("description", ""), isinstance(kind, inspect.CollectionType)
     if isinstance(kind, inspect.CollectionType):

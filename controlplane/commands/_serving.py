@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from controlplane.commands._options import Function
+from controlplane.commands._options import Callback
 from controlplane.contracts.errors import InputError
 from workers.pulse import Loop, is_beating
 
@@ -37,7 +37,7 @@ def as_written(host: str) -> str:
     return f"[{host}]" if ":" in host else host
 
 
-def check_option(loop: Loop, called: str) -> Callable[[Function], Function]:
+def check_option(loop: Loop, called: str) -> Callable[[Callback], Callback]:
     """`--check`, for a container's health check."""
 
     def check(context: click.Context, parameter: click.Parameter, asked: bool) -> None:

@@ -5,6 +5,7 @@ import click
 
 from controlplane.commands._adoption import plan_and_act, workload_options
 from controlplane.contracts.entities import FULL_POD
+lazy from controlplane.adapters.kubernetes.adoption import plan_adoption
 
 
 @click.command()
@@ -26,6 +27,4 @@ def command(utilization: int, **given: Any) -> None:
     Example:
       cloud-orchestrator adopt shop/web --kubeconfig ~/.kube/config --yes
     """
-    from controlplane.adapters.kubernetes.adoption import plan_adoption
-
     plan_and_act(partial(plan_adoption, utilization=utilization), "is already adopted", given)

@@ -2,10 +2,15 @@ from pathlib import Path
 from typing import Any
 
 import click
+lazy import msgspec
 
 from controlplane.commands._options import build, json_option, options_of
-from controlplane.commands._shared import open_records, print_json, progress_bar
+from controlplane.commands._shared import print_json, progress_bar
 from controlplane.contracts.hints import TraceHints
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.models import EvaluationRecord
+lazy from evaluation.environments.aiopslab.contest import contest
+lazy from evaluation.environments.aiopslab.evidence import read_evidence
 
 READING_HINTS = {"decimal", "encoding", "timezone", "day_first", "month_first"}
 
@@ -34,8 +39,6 @@ def import_(paths: tuple[Path, ...], as_json: bool, **hints: Any) -> None:
     Example:
       cloud-orchestrator aiopslab import metrics_output/metric_20260105_120000 result.json
     """
-    from evaluation.environments.aiopslab.evidence import read_evidence
-
     found = [one._asdict() for one in read_evidence(paths, build(TraceHints, hints))]
     origin = ", ".join(path.name for path in paths)[:300]
     saved = [{"record": _save(**one, basis="imported", origin=origin), **one} for one in found]
@@ -61,9 +64,6 @@ def play(seeds: int, first_seed: int, as_json: bool) -> None:
     Example:
       cloud-orchestrator aiopslab play --seeds 20
     """
-    import msgspec
-
-    from evaluation.environments.aiopslab.contest import contest
 
     with progress_bar() as show:
         scores = contest(range(first_seed, first_seed + seeds), show)
@@ -83,7 +83,5 @@ def play(seeds: int, first_seed: int, as_json: bool) -> None:
 
 def _save(name: str, **fields: Any) -> int:
 
-    open_records()
-    from controlplane.models import EvaluationRecord
-
+    open_database()
     return EvaluationRecord.objects.create(kind="aiopslab", name=name[:300], **fields).pk

@@ -3,7 +3,8 @@ from pathlib import Path
 import click
 
 from controlplane.commands._options import NEW_FILE
-from controlplane.commands._shared import open_records
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.records.backups import back_up
 
 
 @click.command()
@@ -16,8 +17,6 @@ def command(path: Path) -> None:
       cloud-orchestrator backup records.backup
     """
 
-    open_records()
-    from controlplane.records.backups import back_up
-
+    open_database()
     back_up(path)
     click.echo(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB). It holds API tokens, so keep it private.")

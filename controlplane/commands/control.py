@@ -6,12 +6,16 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import click
+lazy from django.conf import settings
 
 from controlplane.commands._options import build, json_option, options_of
 from controlplane.commands._serving import check_option
-from controlplane.commands._shared import open_records, print_json, user_name
+from controlplane.commands._shared import print_json, user_name
 from controlplane.contracts.options.control import Options
 from workers.pulse import pulse_file
+lazy from controlplane.config.startup import open_database
+lazy from workers.job import run_here
+lazy from workers.narrator import log
 
 
 @click.command()
@@ -33,9 +37,7 @@ def command(as_json: bool, **values: Any) -> None:
         values[name] = values[name] and str(Path(values[name]).expanduser().absolute())
     options = build(Options, values)
 
-    open_records()
-    from workers.job import run_here
-
+    open_database()
     _narrate_to(sys.stderr if as_json else sys.stdout)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the Leases are handed over at once
     with suppress(KeyboardInterrupt):
@@ -47,9 +49,6 @@ def command(as_json: bool, **values: Any) -> None:
 
 def _narrate_to(stream: TextIO) -> None:
     """As short lines for a person, unless LOG_FORMAT asks for structured logs."""
-    from django.conf import settings
-
-    from workers.narrator import log
 
     log.setLevel(logging.INFO)
     if settings.LOG_FORMAT == "text":

@@ -5,9 +5,14 @@ import click
 
 from controlplane.commands._evidence import latency_objective, price_option
 from controlplane.commands._options import FILE, build, json_option, options_of
-from controlplane.commands._shared import open_records, print_json, progress_bar
+from controlplane.commands._shared import print_json, progress_bar
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.hints import TraceHints
+lazy from controlplane.adapters.tables import Source
+lazy from controlplane.config.startup import open_database
+lazy from evaluation.evaluator.files import evaluate_files
+lazy from evaluation.evaluator.printing import ledger_summary, print_ledger
+lazy from evaluation.experiments.store import keep
 
 
 @click.command()
@@ -45,18 +50,12 @@ def command(
     if cpu_price is not None and accounting is None:
         raise InputError("--cpu-price needs --accounting, which says how much CPU was held")
 
-    from controlplane.adapters.tables import Source
-    from evaluation.evaluator.files import evaluate_files
-    from evaluation.evaluator.printing import ledger_summary, print_ledger
-
     with progress_bar() as show:
         requests = Source(ledger, hints, lambda share: show(share, "Reading"))
         records = Source(accounting, hints) if accounting else None
         report, _ = evaluate_files(requests, objective, records, cpu_price, good_status)
     if not no_save:
-        open_records()
-        from evaluation.experiments.store import keep
-
+        open_database()
         summary = " ".join((ledger_summary(report), *report.doubts))
         keep(report, ledger.name, report.basis, summary, verdict="inconclusive" if report.doubts else "")
     (print_json if as_json else print_ledger)(report)

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
@@ -13,7 +13,6 @@ from controlplane.commands._evidence import (
 )
 from controlplane.commands._options import FILE, FOLDER, build, json_option, options_of
 from controlplane.commands._shared import (
-    open_records,
     print_json,
     progress_bar,
     run_in_foreground,
@@ -23,10 +22,18 @@ from controlplane.contracts.errors import InputError
 from controlplane.contracts.experiments import Plan, Playback
 from controlplane.contracts.hints import TraceHints
 from controlplane.contracts.options import assessment, experiment
-
-if TYPE_CHECKING:
-    from evaluation.evaluator.registration import Played, Registration
-    from evaluation.evaluator.reports import Arm, Assessment
+lazy from controlplane.adapters.terminal import print_table
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.simulation.scenario_file import load_scenario
+lazy from evaluation.evaluator.printing import print_assessment, print_roles
+lazy from evaluation.evaluator.registration import Played, Registration
+lazy from evaluation.evaluator.reports import Arm, Assessment, RoleAssessment
+lazy from evaluation.experiments import audit, measured, planning, store
+lazy from evaluation.experiments.audit import concluded
+lazy from evaluation.experiments.imports import import_assessment
+lazy from evaluation.experiments.measured import ledger_path, play_run
+lazy from evaluation.experiments.playing import rates_to_play, timeout_of
+lazy from evaluation.experiments.store import catalogue, registered
 
 folder_option = click.option("--folder", type=FOLDER, default=".", help="Of its ledgers. Default: this one.")
 
@@ -80,8 +87,6 @@ def run(name: str, as_json: bool, **values: Any) -> None:
     Example:
       cloud-orchestrator experiment run cheaper
     """
-    from evaluation.evaluator.reports import Assessment
-
     options = build(experiment.Options, {**values, "experiment": name})
     if options.scenario:
         _register(name, values)
@@ -98,9 +103,6 @@ def roles(as_json: bool, **values: Any) -> None:
     Example:
       cloud-orchestrator experiment roles --role C --role H --seeds 20
     """
-    from evaluation.evaluator.printing import print_roles
-    from evaluation.evaluator.reports import RoleAssessment
-
     result = run_in_foreground(build(assessment.Options, with_scenario(values))).result
     (print_json if as_json else print_roles)(msgspec.convert(result, RoleAssessment))
 
@@ -112,17 +114,14 @@ def roles(as_json: bool, **values: Any) -> None:
 @click.option("--seed", type=int, required=True, help="One of the registered seeds.")
 @folder_option
 @request_options
-def play(name: str, url: str, arm: "Arm", seed: int, folder: Path, **values: Any) -> int:
+def play(name: str, url: str, arm: Arm, seed: int, folder: Path, **values: Any) -> int:
     """Play one run of a measured experiment, once.
 
     \b
     Example:
       cloud-orchestrator experiment play live http://127.0.0.1:8080/ --arm candidate --seed 1
     """
-    open_records()
-    from evaluation.experiments.measured import ledger_path, play_run
-    from evaluation.experiments.store import registered
-
+    open_database()
     registration, target = registered(name), target_from(url, values)
     with progress_bar() as show:
         seal = play_run(registration, arm, seed, target, folder, lambda share: show(share, "Playing"))
@@ -146,9 +145,7 @@ def conclude(name: str, folder: Path, abandon: bool, as_json: bool) -> None:
     Example:
       cloud-orchestrator experiment conclude live --folder ledgers
     """
-    open_records()
-    from evaluation.experiments import measured, store
-
+    open_database()
     registration = store.registered(name)
     if not abandon and (lack := measured.still_to_come(registration, folder)):
         raise InputError(f"{lack}; --abandon concludes without it")
@@ -167,9 +164,7 @@ def show(name: str, as_json: bool) -> None:
     Example:
       cloud-orchestrator experiment show cheaper
     """
-    open_records()
-    from evaluation.experiments.audit import concluded
-
+    open_database()
     registration, _, found = concluded(name)
     if as_json:
         print_json({**msgspec.to_builtins(found), "registered": registration})
@@ -188,9 +183,7 @@ def verify(name: str, folder: Path, digest: str) -> None:
     Example:
       cloud-orchestrator experiment verify cheaper --digest 4be1c09a
     """
-    open_records()
-    from evaluation.experiments import audit
-
+    open_database()
     click.echo(f"The evidence bears out the record. {audit.verify(name, folder, digest).summary}")
 
 
@@ -203,10 +196,7 @@ def list_(as_json: bool) -> None:
     Example:
       cloud-orchestrator experiment list
     """
-    open_records()
-    from controlplane.adapters.terminal import print_table
-    from evaluation.experiments.store import catalogue
-
+    open_database()
     rows = catalogue()
     if as_json:
         print_json(rows)
@@ -225,28 +215,20 @@ def import_(path: Path, origin: str | None) -> None:
     Example:
       cloud-orchestrator experiment import audit.json --origin "Platform team, March load test"
     """
-    open_records()
-    from evaluation.experiments.imports import import_assessment
-
+    open_database()
     record = import_assessment(path, origin)
     click.echo(f"Imported {record.name!r} from {record.origin!r}.")
 
 
-def _register(name: str, values: dict[str, Any], traffic: "Played | None" = None) -> "Registration":
+def _register(name: str, values: dict[str, Any], traffic: Played | None = None) -> Registration:
     plan = build(Plan, values)
-    open_records()
-    from controlplane.simulation.scenario_file import load_scenario
-    from evaluation.experiments import planning, store
-
+    open_database()
     registration = planning.draw_up(name, plan, traffic or load_scenario(values["scenario"]))
     store.register(registration)
     return registration
 
 
-def _traffic(path: Path, values: dict[str, Any]) -> "Played":
-    from evaluation.evaluator.registration import Played
-    from evaluation.experiments.playing import rates_to_play, timeout_of
-
+def _traffic(path: Path, values: dict[str, Any]) -> Played:
     if not (values["latency_slo"] and values["capacity"]):
         raise InputError("a measured experiment needs --latency-slo and --capacity")
     playback, trace = build(Playback, values), trace_from(path, values)
@@ -265,7 +247,5 @@ def _traffic(path: Path, values: dict[str, Any]) -> "Played":
     )
 
 
-def _show(found: "Assessment", as_json: bool) -> None:
-    from evaluation.evaluator.printing import print_assessment
-
+def _show(found: Assessment, as_json: bool) -> None:
     (print_json if as_json else print_assessment)(found)

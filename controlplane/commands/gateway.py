@@ -2,11 +2,18 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import click
+lazy import uvicorn
 
 from controlplane.commands._options import FILE
 from controlplane.commands._serving import QUIET_SERVER, as_written, listen
-from controlplane.commands._shared import open_records
 from controlplane.contracts.errors import InputError
+lazy from controlplane.adapters.gateway.client import gateway_token
+lazy from controlplane.adapters.kubernetes.client import Client
+lazy from controlplane.adapters.kubernetes.gated.backing import ClusterBacking
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.contracts.gateway import Backing
+lazy from controlplane.gateway.server import application
+lazy from controlplane.gateway.store import Store
 
 
 @click.command()
@@ -45,23 +52,12 @@ def command(
     if tls_key and not tls_cert:
         raise InputError("--tls-key needs --tls-cert")
 
-    import uvicorn
-
-    from controlplane.adapters.gateway.client import gateway_token
-    from controlplane.contracts.gateway import Backing
-
     token, listener = gateway_token(), listen(host, port)
-    open_records()
-    from controlplane.gateway.server import application
-    from controlplane.gateway.store import Store
-
+    open_database()
     with ExitStack() as stack:
         backing: Backing = Store()
         source = "the database"
         if on_cluster:
-            from controlplane.adapters.kubernetes.client import Client
-            from controlplane.adapters.kubernetes.gated.backing import ClusterBacking
-
             client = Client.connect(kubeconfig, context, in_cluster)
             backing, source = ClusterBacking(client, namespace), client.server
             stack.callback(backing.catalogue.stop)

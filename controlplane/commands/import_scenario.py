@@ -8,6 +8,9 @@ from controlplane.commands._shared import print_json, progress_bar
 from controlplane.contracts.durations import format_duration, parse_duration
 from controlplane.contracts.errors import InputError, writing
 from controlplane.contracts.hints import TraceHints
+lazy from controlplane.adapters.cluster_traces.scenarios import import_scenario
+lazy from controlplane.adapters.tables import Source
+lazy from controlplane.simulation.scenario_file import MOST_BYTES, dump_scenario
 
 
 @click.command()
@@ -47,10 +50,6 @@ def command(
     seconds = parse_duration(length, "--length")
     if output.exists() and (not overwrite or output.samefile(path)):
         raise InputError(f"{output} exists; name another file{'' if overwrite else ', or give --overwrite'}")
-
-    from controlplane.adapters.cluster_traces.scenarios import import_scenario
-    from controlplane.adapters.tables import Source
-    from controlplane.simulation.scenario_file import MOST_BYTES, dump_scenario
 
     with progress_bar() as show:
         source = Source(path, build(TraceHints, hints), lambda share: show(share, "Reading"))

@@ -1,8 +1,10 @@
 import os
+lazy import asyncio
 
 import click
 
 from controlplane.contracts.durations import parse_duration
+lazy from evaluation.environments.vitascale.inference import run_baseline
 
 
 @click.command()
@@ -32,9 +34,6 @@ def command(tasks: tuple[str, ...], seed: int | None, timeout: str, agent: str) 
     Example:
       API_BASE_URL=http://127.0.0.1:8080/v1 cloud-orchestrator inference --task hard_bench
     """
-    import asyncio
-
-    from evaluation.environments.vitascale.inference import run_baseline
 
     asyncio.run(
         run_baseline(os.environ, tasks, seed, parse_duration(timeout, "--timeout"), agent, click.echo)

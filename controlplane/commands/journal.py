@@ -1,8 +1,12 @@
 import click
 
 from controlplane.commands._options import json_option
-from controlplane.commands._shared import open_records, print_json, user_name
+from controlplane.commands._shared import print_json, user_name
 from controlplane.contracts.errors import InputError
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.contracts.journal import UNRESOLVED
+lazy from controlplane.models import JournalEntry
+lazy from controlplane.records.journal import resolve
 
 FIELDS = (
     "operation_id",
@@ -40,11 +44,7 @@ def command(
       cloud-orchestrator journal --resolve 3f2a9c1e --note "kubectl shows 14 replicas"
     """
 
-    open_records()
-    from controlplane.contracts.journal import UNRESOLVED
-    from controlplane.models import JournalEntry
-    from controlplane.records.journal import resolve
-
+    open_database()
     entries = JournalEntry.objects.filter(**{"run": run_id} if run_id else {"live": True}).order_by("-id")
     if operation:
         entries = entries.filter(operation_id__startswith=operation)

@@ -10,6 +10,8 @@ from controlplane.commands._shared import print_json, progress_bar, trace_from
 from controlplane.contracts.durations import format_duration
 from controlplane.contracts.experiments import Playback
 from controlplane.contracts.hints import TraceHints
+lazy from controlplane.adapters.load import Schedule
+lazy from evaluation.experiments.playing import LedgerFile, play, rates_to_play, timeout_of
 
 
 @click.command()
@@ -38,9 +40,6 @@ def command(trace: Path, url: str, ledger: Path, seed: int, tenant: str, as_json
     Example:
       cloud-orchestrator load requests.csv http://127.0.0.1:8080/ --duration 2h --speed 60 --peak 50
     """
-    from controlplane.adapters.load import Schedule
-    from evaluation.experiments.playing import LedgerFile, play, rates_to_play, timeout_of
-
     playback, target = build(Playback, values), target_from(url, values)
     timeout = timeout_of(playback)
     rates, step = rates_to_play(trace_from(trace, values), playback)

@@ -1,6 +1,8 @@
 import click
 
-from controlplane.commands._shared import open_records, user_name
+from controlplane.commands._shared import user_name
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.records.pauses import pause_writes
 
 
 @click.command()
@@ -15,7 +17,5 @@ def command(reason: str) -> None:
       cloud-orchestrator pause --reason "cluster upgrade"
     """
 
-    open_records()
-    from controlplane.records.pauses import pause_writes
-
+    open_database()
     click.echo(str(pause_writes(user_name(), reason)))

@@ -3,9 +3,12 @@ import time
 import click
 
 from controlplane.commands._options import json_option
-from controlplane.commands._shared import open_records, print_json
+from controlplane.commands._shared import print_json
 from controlplane.contracts.durations import DAY, parse_duration
 from controlplane.contracts.errors import InputError
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.records.retention import expired, prune
+lazy from controlplane.records.times import moment
 
 
 @click.command()
@@ -27,10 +30,7 @@ def command(older_than: str, yes: bool, as_json: bool) -> None:
             "--older-than must be at least 1d, because cooldowns and bounds rest on recent records"
         )
 
-    open_records()
-    from controlplane.records.retention import expired, prune
-    from controlplane.records.times import moment
-
+    open_database()
     before = moment(max(0.0, time.time() - age))
     counts = prune(before) if yes else {name: rows.count() for name, rows in expired(before).items()}
     if as_json:

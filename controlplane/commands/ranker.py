@@ -5,8 +5,13 @@ import click
 
 from controlplane.commands._evidence import with_scenario
 from controlplane.commands._options import FOLDER, build, json_option, options_of
-from controlplane.commands._shared import open_records, print_json, run_in_foreground, user_name
+from controlplane.commands._shared import print_json, run_in_foreground, user_name
 from controlplane.contracts.options.ranker import Options
+lazy from controlplane.adapters.terminal import print_table
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.models import Artifact
+lazy from evaluation.experiments import audit
+lazy from evaluation.ranking.promotion import RANKER, roll_back
 
 
 @click.group()
@@ -53,9 +58,7 @@ def promote(name: str, experiment: str, folder: Path) -> None:
     Example:
       cloud-orchestrator ranker promote first --experiment try-first
     """
-    open_records()
-    from evaluation.experiments import audit
-
+    open_database()
     click.echo(audit.promote(name, experiment, user_name(), folder).summary)
 
 
@@ -67,9 +70,7 @@ def rollback() -> None:
     Example:
       cloud-orchestrator ranker rollback
     """
-    open_records()
-    from evaluation.ranking.promotion import roll_back
-
+    open_database()
     click.echo(roll_back(user_name()).summary)
 
 
@@ -82,11 +83,7 @@ def list_(as_json: bool) -> None:
     Example:
       cloud-orchestrator ranker list
     """
-    open_records()
-    from controlplane.adapters.terminal import print_table
-    from controlplane.models import Artifact
-    from evaluation.ranking.promotion import RANKER
-
+    open_database()
     rows = list(Artifact.objects.filter(kind=RANKER).values("name", "active", "digest", "provenance"))
     if as_json:
         print_json(rows)

@@ -3,6 +3,7 @@ from typing import Any
 import click
 
 from controlplane.commands._adoption import plan_and_act, workload_options
+lazy from controlplane.adapters.kubernetes.adoption import plan_release
 
 
 @click.command()
@@ -16,6 +17,4 @@ def command(**given: Any) -> None:
     Example:
       cloud-orchestrator release shop/web --kubeconfig ~/.kube/config --yes
     """
-    from controlplane.adapters.kubernetes.adoption import plan_release
-
     plan_and_act(plan_release, "is not adopted", given)

@@ -1,7 +1,7 @@
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 import msgspec
@@ -9,7 +9,6 @@ from click.core import ParameterSource
 
 from controlplane.commands._options import FILE, NEW_FILE, build, json_option, options_of
 from controlplane.commands._shared import (
-    open_records,
     print_json,
     progress_bar,
     run_in_foreground,
@@ -23,10 +22,18 @@ from controlplane.contracts.options import savings
 from controlplane.contracts.options.replay import Options
 from controlplane.contracts.replay import POLICIES, ReplaySettings
 from controlplane.contracts.savings import Savings
-
-if TYPE_CHECKING:
-    from controlplane.contracts.trace import Trace
-    from evaluation.replay.compare import Replay
+lazy from controlplane.adapters.prometheus.client import split_url
+lazy from controlplane.adapters.prometheus.history import History, open_window, read_history
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.contracts.trace import Trace
+lazy from controlplane.records.artifacts import save_trace
+lazy from controlplane.records.series import read_series
+lazy from evaluation.replay.compare import Replay
+lazy from evaluation.replay.outcomes import timeline_from
+lazy from evaluation.replay.reports import print_comparison, print_savings
+lazy from evaluation.replay.savings import collect, rank
+lazy from evaluation.replay.stored import stored_rules
+lazy from evaluation.replay.timeline_file import write_timeline
 
 
 @click.command()
@@ -58,9 +65,6 @@ def command(path: Path | None, timeline: Path | None, no_save: bool, as_json: bo
         _replay_namespace(build(savings.Options, values), no_save, as_json)
         return
 
-    from evaluation.replay.compare import Replay
-    from evaluation.replay.reports import print_comparison
-
     if path:
         settings, trace = build(HistorySettings, values).resolved(), trace_from(path, values)
     else:
@@ -68,8 +72,6 @@ def command(path: Path | None, timeline: Path | None, no_save: bool, as_json: bo
     replay = Replay(trace, settings, _stored_rules(settings))  # bad input ends here, before anything is saved
     run_id, comparison = _unsaved(replay) if no_save else _saved(replay, with_timelines=bool(timeline))
     if timeline:
-        from evaluation.replay.timeline_file import write_timeline
-
         write_timeline(timeline, replay)
     _report(run_id, comparison, as_json, lambda: print_comparison(comparison), f"/comparison/?run={run_id}")
 
@@ -99,8 +101,6 @@ def _check_choices(
 
 def _without_login(url: str) -> str:
     """Options are stored, so a user and password move from the address to this process's environment."""
-    from controlplane.adapters.prometheus.client import split_url
-
     address, login = split_url(url)
     if login:
         os.environ.update(
@@ -109,9 +109,7 @@ def _without_login(url: str) -> str:
     return address
 
 
-def _from_prometheus(options: Options) -> tuple["Trace", ReplaySettings]:
-    from controlplane.adapters.prometheus.history import open_window, read_history
-
+def _from_prometheus(options: Options) -> tuple[Trace, ReplaySettings]:
     with progress_bar() as show, open_window(options, own_address=True) as window:
         show(0, "Reading from Prometheus")
         history = read_history(window, options, options.workload)
@@ -119,11 +117,6 @@ def _from_prometheus(options: Options) -> tuple["Trace", ReplaySettings]:
 
 
 def _replay_namespace(options: savings.Options, no_save: bool, as_json: bool) -> None:
-    from controlplane.adapters.prometheus.history import History, open_window
-    from evaluation.replay.compare import Replay
-    from evaluation.replay.reports import print_savings
-    from evaluation.replay.savings import collect, rank
-
     rules = _stored_rules(options)
     if no_save:
         replays: list[tuple[int | None, Comparison]] = []
@@ -155,24 +148,18 @@ def _stored_rules(settings: ReplaySettings) -> Any:
     if set(settings.policies) <= set(POLICIES):
         return {}
 
-    open_records()
-    from evaluation.replay.stored import stored_rules
-
+    open_database()
     return stored_rules(settings.policies)
 
 
-def _unsaved(replay: "Replay") -> tuple[None, Comparison]:
+def _unsaved(replay: Replay) -> tuple[None, Comparison]:
     with progress_bar() as show:
         comparison = replay.run(show)
     return None, comparison
 
 
-def _saved(replay: "Replay", with_timelines: bool) -> tuple[int, Comparison]:
-    open_records()
-    from controlplane.records.artifacts import save_trace
-    from controlplane.records.series import read_series
-    from evaluation.replay.outcomes import timeline_from
-
+def _saved(replay: Replay, with_timelines: bool) -> tuple[int, Comparison]:
+    open_database()
     options = Options(trace=save_trace(replay.trace).pk, **msgspec.structs.asdict(replay.settings))
     run = run_in_foreground(options)
     comparison = msgspec.convert(run.result, Comparison)

@@ -3,7 +3,9 @@ from pathlib import Path
 import click
 
 from controlplane.commands._options import FILE
-from controlplane.commands._shared import open_records, user_name
+from controlplane.commands._shared import user_name
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.records.backups import restore
 
 
 @click.command()
@@ -16,8 +18,6 @@ def command(path: Path) -> None:
       CLOUD_ORCHESTRATOR_HOME=restored cloud-orchestrator restore records.backup
     """
 
-    open_records()
-    from controlplane.records.backups import restore
-
+    open_database()
     restore(path, user_name())
     click.echo("Restored. Writes to clusters are paused until you run `cloud-orchestrator resume`.")

@@ -1,6 +1,8 @@
 import click
 
-from controlplane.commands._shared import open_records, user_name
+from controlplane.commands._shared import user_name
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.records.pauses import resume_writes
 
 
 @click.command()
@@ -12,7 +14,5 @@ def command() -> None:
       cloud-orchestrator resume
     """
 
-    open_records()
-    from controlplane.records.pauses import resume_writes
-
+    open_database()
     click.echo("Writes are allowed again." if resume_writes(user_name()) else "Writes were not paused.")

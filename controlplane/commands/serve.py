@@ -2,9 +2,15 @@ import os
 import sys
 
 import click
+lazy import uvicorn
 
 from controlplane.commands._serving import QUIET_SERVER, as_written, listen
-from controlplane.commands._shared import open_records
+lazy from controlplane.config.asgi import application
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.models import Run
+lazy from dashboard.accounts import first_account, login_path
+lazy from workers.demo import start_demo
+lazy from workers.process import supervised
 
 ANY_ADDRESS = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}
 
@@ -31,15 +37,7 @@ def command(port: int, host: str, envs: bool, no_demo: bool, no_worker: bool) ->
     if envs:
         os.environ["CLOUD_ORCHESTRATOR_ENVS"] = "1"
 
-    import uvicorn
-
-    open_records()
-    from controlplane.config.asgi import application
-    from controlplane.models import Run
-    from dashboard.accounts import first_account, login_path
-    from workers.demo import start_demo
-    from workers.process import supervised
-
+    open_database()
     embedded = not os.environ.get("DATABASE_URL")
     if embedded and not no_demo and not Run.objects.exists():
         start_demo()

@@ -1,19 +1,22 @@
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import click
 import msgspec
 
 from controlplane.commands._options import build, json_option, options_of
-from controlplane.commands._shared import open_records, print_json, progress_bar, run_in_foreground
+from controlplane.commands._shared import print_json, progress_bar, run_in_foreground
 from controlplane.contracts.durations import format_duration
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.options.simulate import Bundled, Options
 from controlplane.contracts.ownership import CHARTERS
 from controlplane.contracts.texts import percent
-
-if TYPE_CHECKING:
-    from controlplane.contracts.simulation import Outcomes, SimulationResult
-    from controlplane.models import Run
+lazy from controlplane.adapters.terminal import print_notes, print_table, say
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.contracts.simulation import Outcomes, SimulationResult
+lazy from controlplane.models import Run
+lazy from controlplane.records import runs
+lazy from controlplane.simulation.scenario_file import BUNDLED, dump_scenario, load_scenario, scenario_for
+lazy from workers.job import finish_here
 
 SHOWN_INCIDENTS = 10
 
@@ -36,9 +39,6 @@ def command(source: str | None, show: bool, resume: int | None, as_json: bool, *
       cloud-orchestrator simulate eight-roles
       cloud-orchestrator simulate crash-loop --baseline A
     """
-    from controlplane.contracts.simulation import SimulationResult
-    from controlplane.simulation.scenario_file import BUNDLED, dump_scenario, load_scenario, scenario_for
-
     if source and resume is None:
         scenario, bundled = load_scenario(source), source.lower() in get_args(Bundled)
         text = (BUNDLED / f"{source.lower()}.yaml").read_text() if bundled else dump_scenario(scenario)
@@ -59,13 +59,9 @@ def command(source: str | None, show: bool, resume: int | None, as_json: bool, *
     click.echo(f"Saved as run {run.pk}. To see it, run `cloud-orchestrator serve` and open /?run={run.pk}")
 
 
-def _resume(run_id: int) -> "Run":
+def _resume(run_id: int) -> Run:
 
-    open_records()
-    from controlplane.models import Run
-    from controlplane.records import runs
-    from workers.job import finish_here
-
+    open_database()
     runs.recover_abandoned()
     same = Run.objects.filter(pk=run_id, kind="simulate", imported=False)
     stopped = same.filter(state__in=(Run.State.CANCELLED, Run.State.INTERRUPTED))
@@ -78,9 +74,7 @@ def _resume(run_id: int) -> "Run":
         return finish_here(run_id, show)
 
 
-def _print(result: "SimulationResult") -> None:
-    from controlplane.adapters.terminal import print_notes, print_table, say
-
+def _print(result: SimulationResult) -> None:
     totals, inputs = result.totals, "synthetic" if result.synthetic else "recorded"
     length = format_duration(result.end - result.start)
     say(f"{result.scenario}: {length} of {inputs} work under {result.policy}, seed {result.seed}.")
@@ -101,7 +95,7 @@ def _print(result: "SimulationResult") -> None:
     print_notes(f"{incident.subject}: {incident.reason}" for incident in still_open[:SHOWN_INCIDENTS])
 
 
-def _tenant_row(name: str, one: "Outcomes") -> tuple[str, ...]:
+def _tenant_row(name: str, one: Outcomes) -> tuple[str, ...]:
     good, on_time = (
         "-" if share is None else percent(share) for share in (one.good_share, one.on_time_share)
     )

@@ -3,9 +3,12 @@ from pathlib import Path
 import click
 
 from controlplane.commands._options import FILE, NEW_FILE, json_option
-from controlplane.commands._shared import open_records, print_json
+from controlplane.commands._shared import print_json
 from controlplane.contracts.errors import InputError
 from controlplane.records.files import whole_file
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.models import Run
+lazy from controlplane.records.snapshots import SUFFIX, export_snapshot, import_snapshot
 
 
 @click.group()
@@ -32,10 +35,7 @@ def export(ids: tuple[int, ...], output: Path | None, force: bool, as_json: bool
       cloud-orchestrator snapshot export 3 --output week.snapshot.gz
     """
 
-    open_records()
-    from controlplane.models import Run
-    from controlplane.records.snapshots import SUFFIX, export_snapshot
-
+    open_database()
     ids = tuple(dict.fromkeys(ids or Run.objects.filter(parent=None).values_list("pk", flat=True)[:1]))
     runs = Run.objects.in_bulk(ids)
     if missing := [str(pk) for pk in ids if pk not in runs]:
@@ -64,9 +64,7 @@ def load(path: Path, as_json: bool) -> None:
       cloud-orchestrator snapshot import week.snapshot.gz
     """
 
-    open_records()
-    from controlplane.records.snapshots import import_snapshot
-
+    open_database()
     with path.open("rb") as file:
         runs = import_snapshot(file)
     if as_json:

@@ -1,7 +1,9 @@
 import click
+lazy from rest_framework.authtoken.models import Token
 
-from controlplane.commands._shared import open_records
 from controlplane.contracts.errors import InputError
+lazy from controlplane.config.startup import open_database
+lazy from dashboard import accounts
 
 
 @click.command()
@@ -22,10 +24,7 @@ def command(name: str | None, role: str | None, rotate: bool, link: bool) -> Non
       cloud-orchestrator token --user prometheus --role viewer
     """
 
-    open_records()
-    from rest_framework.authtoken.models import Token
-
-    from dashboard import accounts
+    open_database()
 
     if role and not name:
         raise InputError("--role needs --user, the name of the account")

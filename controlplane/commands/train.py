@@ -3,12 +3,16 @@ from typing import Any
 
 import click
 import msgspec
+lazy from django.utils import timezone
 
 from controlplane.commands._options import FILE, build, json_option, options_of
-from controlplane.commands._shared import open_records, print_json, run_in_foreground, trace_from
+from controlplane.commands._shared import print_json, run_in_foreground, trace_from
 from controlplane.contracts.hints import TraceHints
 from controlplane.contracts.options.train import Options
 from controlplane.contracts.training import TrainingResult
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.models import Artifact
+lazy from controlplane.records.artifacts import save_trace
 
 
 @click.command()
@@ -32,11 +36,7 @@ def command(path: Path | None, test_on: Path | None, as_json: bool, **values: An
     traces = {
         field: trace_from(one, values) for field, one in (("trace", path), ("test_trace", test_on)) if one
     }
-    open_records()
-    from django.utils import timezone
-
-    from controlplane.models import Artifact
-    from controlplane.records.artifacts import save_trace
+    open_database()
 
     options = msgspec.structs.replace(options, **{field: save_trace(one).pk for field, one in traces.items()})
     began = timezone.now()

@@ -6,7 +6,6 @@ import msgspec
 
 from controlplane.commands._options import FILE, build, json_option, options_of
 from controlplane.commands._shared import (
-    open_records,
     print_json,
     run_in_foreground,
     trace_from,
@@ -16,6 +15,10 @@ from controlplane.contracts.hints import TraceHints
 from controlplane.contracts.options.tune import Options
 from controlplane.contracts.search import Score, Study
 from controlplane.contracts.texts import percent
+lazy from controlplane.adapters.terminal import print_table
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.records.artifacts import save_trace
+lazy from evaluation.search.objective import split
 
 
 @click.command()
@@ -37,13 +40,9 @@ def command(path: Path, as_json: bool, **values: Any) -> None:
     """
     options = build(Options, values | {"trace": 0})
 
-    from evaluation.search.objective import split
-
     trace = trace_from(path, values)
     split(trace, options)  # bad input ends here, before anything is saved
-    open_records()
-    from controlplane.records.artifacts import save_trace
-
+    open_database()
     run = run_in_foreground(
         msgspec.structs.replace(options, trace=save_trace(trace).pk), f"Tuning on {trace.name}"
     )
@@ -59,8 +58,6 @@ def command(path: Path, as_json: bool, **values: Any) -> None:
 
 
 def _print(study: Study) -> None:
-    from controlplane.adapters.terminal import print_table
-
     winner = study.trials[study.winner or 0]
     scores = (
         ("validation", "default", study.trials[0].score),

@@ -1,7 +1,9 @@
 import click
 
 from controlplane.commands._serving import check_option
-from controlplane.commands._shared import open_records
+lazy from controlplane.config.startup import open_database
+lazy from workers.app import QUEUES
+lazy from workers.process import work
 
 
 @click.command()
@@ -25,8 +27,5 @@ def command(queues: tuple[str, ...], concurrency: int, embedded: bool) -> None:
       cloud-orchestrator worker --queue control
     """
 
-    open_records()
-    from workers.app import QUEUES
-    from workers.process import work
-
+    open_database()
     work(queues or QUEUES, concurrency, embedded)

@@ -8,6 +8,8 @@ from django.conf import settings
 from django.core.asgi import get_asgi_application
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
+lazy from evaluation.environments.server import application as environments
+
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "controlplane.config.settings")
 # WhiteNoise works under ASGI, and warns that it does.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
@@ -22,8 +24,6 @@ async def application(scope: dict[str, Any], receive: Any, send: Any) -> None:
     if scope["type"] == "lifespan":
         return
     if scope["path"].startswith("/env/") and os.environ.get("CLOUD_ORCHESTRATOR_ENVS"):
-        from evaluation.environments.server import application as environments
-
         await environments(scope, receive, send)
     else:
         await (_sockets if scope["type"] == "websocket" else _pages)(scope, receive, send)

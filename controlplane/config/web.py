@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import environ
+from django.utils.csp import CSP
 
 _env = environ.Env()
 _PACKAGE = Path(__file__).resolve().parents[1]
@@ -29,7 +30,8 @@ MIDDLEWARE = [
     "dashboard.middleware.probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "dashboard.middleware.content_policy",
+    "django.middleware.csp.ContentSecurityPolicyMiddleware",
+    "dashboard.middleware.never_cached",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -67,6 +69,15 @@ if BEHIND_TLS:
     SECURE_REDIRECT_EXEMPT = [r"^metrics$"]  # Prometheus scrapes the pod, not the proxy
     SECURE_HSTS_SECONDS = 365 * 86400
     SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
+
+SECURE_CSP = {  # nothing may load from, or be sent to, another origin
+    "default-src": [CSP.SELF],
+    "style-src": [CSP.SELF, CSP.UNSAFE_INLINE],  # Plotly styles its charts inline
+    "img-src": [CSP.SELF, "data:", "blob:"],
+    "base-uri": [CSP.NONE],
+    "form-action": [CSP.SELF],
+    "frame-ancestors": [CSP.NONE],
+}
 
 # Cookies ignore ports, so Django's usual names would collide with any other project on localhost.
 SESSION_COOKIE_NAME = "cloud_orchestrator_session"

@@ -40,7 +40,7 @@ class Resource(Struct, frozen=True, kw_only=True, omit_defaults=True):
     node: str | None = None  # of a pod that no longer waits
 
     @classmethod
-    def of(cls, entity: Entity, revision: str, **fields: Any) -> "Resource":
+    def of(cls, entity: Entity, revision: str, **fields: Any) -> Resource:
         text = msgspec.json.encode(entity, order="sorted")
         return cls(
             kind=entity.kind,

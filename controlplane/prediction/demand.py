@@ -50,7 +50,7 @@ class DemandModel:
     @classmethod
     def start(
         cls, service: Service, history: History, prior: Network | None, refusal: str, seed: int
-    ) -> "DemandModel":
+    ) -> DemandModel:
         learner = Learner(history, prior, np.random.default_rng(seed)) if prior else None
         return cls(service, history, learner, refusal)
 
@@ -92,7 +92,7 @@ class DemandModel:
         if ahead > self.ahead:
             middle = rows[-1][MEDIAN]
             rows[-1] = [middle + UNSETTLED * (value - middle) for value in rows[-1]]
-        busiest: Quantiles = tuple(rows[0] if ahead == 1 else map(max, *rows))
+        busiest: Quantiles = tuple(rows[0] if ahead == 1 else map(max, *rows, strict=True))
         self._forecast = Forecast(
             at=self._measured_at,
             low=busiest[LOW],

@@ -36,11 +36,11 @@ class History:
         self._offset = 0
         try:
             self._zone = ZoneInfo(timezone)
-        except (ZoneInfoNotFoundError, ValueError):  # a bad annotation must not stop every forecast
+        except ZoneInfoNotFoundError, ValueError:  # a bad annotation must not stop every forecast
             self._zone = ZoneInfo("UTC")
 
     @classmethod
-    def of(cls, trace: Trace, timezone: str = "UTC") -> "History":
+    def of(cls, trace: Trace, timezone: str = "UTC") -> History:
         history = cls(timezone, trace.start % SLOT if trace.step >= SLOT else 0.0)
         first = math.floor((trace.start - history.phase) / SLOT + 1e-6)
         peaks = _slot_peaks(trace, trace.start - history.end_of(first - 1))

@@ -31,7 +31,7 @@ class Network:
             start += block.size
 
     @classmethod
-    def untrained(cls, random: np.random.Generator) -> "Network":
+    def untrained(cls, random: np.random.Generator) -> Network:
         network = cls(np.zeros(WEIGHTS, np.float32))
         for matrix, _ in network.layers[:-2]:
             matrix[:] = random.normal(0, np.sqrt(2 / len(matrix)), matrix.shape)

@@ -6,6 +6,7 @@ import logging
 from asgiref.sync import async_to_sync
 from channels.layers import get_channel_layer
 from django.conf import settings
+lazy from redis import RedisError
 
 GROUP = "records"
 PATIENCE = 0.25  # a Redis that hangs must not hold up the control loop
@@ -15,8 +16,6 @@ log = logging.getLogger(__name__)
 def announce() -> None:
     if not settings.REDIS_URL:  # the in-memory layer does not cross processes
         return
-    from redis import RedisError  # slow to load, and the embedded set-up never needs it
-
     try:
         async_to_sync(_send)()
     except (RedisError, OSError) as error:

@@ -101,7 +101,7 @@ class Conditions:
     lost_reply: LostReply | None = None
 
     @classmethod
-    def at(cls, elapsed: float, faults: Sequence[Fault]) -> "Conditions":
+    def at(cls, elapsed: float, faults: Sequence[Fault]) -> Conditions:
         conditions = cls()
         for declared in faults:
             for fault in declared.losses() if isinstance(declared, Cascade) else (declared,):

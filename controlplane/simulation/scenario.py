@@ -4,7 +4,7 @@ CPU is in cores, memory in bytes, and times in seconds from the start of the run
 """
 
 from collections.abc import Iterable
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -171,9 +171,6 @@ class Scenario(Spec, frozen=True, kw_only=True):
         return self.provider.max_cpu or sum(node.cpu * node.count for node in self.nodes)
 
 
-G = TypeVar("G", bound=Group)
-
-
-def members(groups: Iterable[G]) -> dict[str, G]:
+def members[G: Group](groups: Iterable[G]) -> dict[str, G]:
     """Each member of each group on its own, by name."""
     return {name: replace(group, name=name, count=1) for group in groups for name in group.names()}

@@ -39,7 +39,7 @@ def offered_rates(scenario: Scenario, service: ServiceSpec) -> tuple[Series, Ser
         rates *= 1 + (spike.factor - 1) * height * ((since >= 0) & (since < spike.duration))
     kept = float(np.exp(-scenario.tick / NOISE_MEMORY))
     shocks = np.sqrt(1 - kept**2) * chance(scenario.seed, "load", service.name).standard_normal(len(rates))
-    drift = np.fromiter(accumulate(shocks.tolist(), lambda last, shock: kept * last + shock), float)
+    drift = np.array([*accumulate(shocks.tolist(), lambda last, shock: kept * last + shock)])
     rates *= np.exp(load.noise * drift - load.noise**2 / 2)
     return rates[:past], rates[past:]
 

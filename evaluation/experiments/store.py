@@ -1,6 +1,6 @@
 """Evaluation records. Each is written once, with the digest of its body, and checked whenever it is read."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 from django.db import transaction
@@ -13,7 +13,6 @@ from evaluation.evaluator.outcomes import OUTCOMES
 from evaluation.evaluator.registration import Registration, digest_of
 from evaluation.evaluator.reports import Assessment, Report
 
-Body = TypeVar("Body", bound=Report)
 MAX_NAME = 200
 
 
@@ -37,7 +36,7 @@ def own(kind: type[Report], name: str | None = None) -> QuerySet[EvaluationRecor
     return records if name is None else records.filter(name=name)
 
 
-def body_of(record: EvaluationRecord, kind: type[Body]) -> Body:
+def body_of[Body: Report](record: EvaluationRecord, kind: type[Body]) -> Body:
     if digest_of(record.body) != record.digest:
         raise InputError(f"the {record.kind} record of {record.name!r} has been altered since it was written")
     try:

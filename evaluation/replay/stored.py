@@ -11,6 +11,7 @@ from controlplane.models import Artifact
 from controlplane.policy.replicas import ReplicaRule, SizingSettings
 from controlplane.policy.replicas.checked import SETTINGS_SCHEMA, tuned_rule
 from controlplane.records.artifacts import content_of
+lazy from evaluation.environments.autoscaler.stored import agent_rule
 
 POLICY = "policy"  # the kind of artifact that `tune` stores
 
@@ -27,8 +28,6 @@ def _tuned(artifact: Artifact) -> ReplicaRule:
 
 
 def _agent(artifact: Artifact) -> ReplicaRule:
-    from evaluation.environments.autoscaler.stored import agent_rule  # Gymnasium is slow to import
-
     return agent_rule(artifact)
 
 

@@ -38,6 +38,14 @@ def test_anonymous_callers_get_nothing_but_the_login_page_and_probes(client):
         assert client.get(path).status_code == 200
 
 
+def test_a_page_is_never_cached_and_may_reach_no_other_origin(client):
+    headers = client.get("/login/").headers
+    assert "no-store" in headers["Cache-Control"]
+    rules = headers["Content-Security-Policy"].split("; ")
+    assert {"default-src 'self'", "form-action 'self'", "frame-ancestors 'none'"} <= set(rules)
+    assert not any(rule.startswith("script-src") for rule in rules)
+
+
 def test_a_viewer_can_change_nothing(viewer):
     records.unknown_write(records.live_run(id=1))
     for path in every_path():

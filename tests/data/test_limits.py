@@ -42,7 +42,7 @@ def test_files_past_a_limit_are_refused_in_little_memory(tmp_path):
         ("limit of 400 days", HEADER + b"1990-01-01T00:00:00Z,1\n2090-01-01T00:00:00Z,1\n"),
         ("limit of 400 days", LINE + LINE.replace(b"2015", b"2115")),
         ("limit of 16 GB", bomb(b"", LINE[:-1] + 200 * b"x" + b"\n", 40_000)),
-        ("limit of 200,000,000 rows", bomb(b"seconds,requests\n", b"1,1\n", 4000)),
+        ("limit of 200,000,000 rows", bomb(b"seconds\n", b"1\n", 4000)),
         ("limit of 3,000,000", bomb(HEADER, b"1700000000,1\n", 400)),
         ("limit of 3,000,000", many_rows()),
         ("line is longer", bomb(b"", b"0", 4000)),

@@ -122,7 +122,7 @@ class Kubelets:
             try:
                 if step:
                     step(pod)
-            except (urllib3.exceptions.HTTPError, RuntimeError):  # the API server is restarting
+            except urllib3.exceptions.HTTPError, RuntimeError:  # the API server is restarting
                 self._soon(0.2, step, pod)
 
     def _start(self, pod):

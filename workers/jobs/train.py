@@ -14,6 +14,7 @@ from evaluation.environments.autoscaler.grading import mean_rewards
 from evaluation.environments.autoscaler.plant import SimulatedPlant, synthetic_trace
 from evaluation.environments.autoscaler.stored import find_agent, find_artifact, periods_learnt, save_agent
 from workers.job import Job
+lazy from evaluation.environments.autoscaler.training import Learner
 
 HELD_OUT = 0.25
 UPDATES = 50  # of the saved curve, for those who watch
@@ -24,8 +25,6 @@ def execute(job: Job, options: Options) -> TrainingResult:
         raise InputError(
             "training needs PyTorch (its CPU build is enough), and then: pip install stable-baselines3"
         )
-    from evaluation.environments.autoscaler.training import Learner
-
     seen, unseen = _split(options)
     env = _environment(seen, options, options.pod_rps)
     assert isinstance(env.plant, SimulatedPlant)
@@ -75,7 +74,7 @@ def execute(job: Job, options: Options) -> TrainingResult:
     try:
         learner.learn(after_step)
         rewards = mean_rewards(test_env, learner.agent())
-    except (KeyboardInterrupt, StoppedError):
+    except KeyboardInterrupt, StoppedError:
         checkpoint()  # never under the final name, where it would hide a finished agent
         job.update(result=so_far())
         raise

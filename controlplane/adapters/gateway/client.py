@@ -2,7 +2,7 @@
 
 import os
 import ssl
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import httpx
@@ -14,7 +14,6 @@ from controlplane.contracts.entities import Kind
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.gateway import PREFIX, Listing, Resource, Result, Write
 
-T = TypeVar("T")
 TIMEOUT = httpx.Timeout(5.0, connect=2.0)  # well within the writer's lease
 SHORTEST_TOKEN = 16
 
@@ -72,7 +71,7 @@ class GatewayClient:
     def close(self) -> None:
         self._http.close()
 
-    def _find(self, path: str, shape: type[T]) -> T | None:
+    def _find[T](self, path: str, shape: type[T]) -> T | None:
         try:
             return self._call("GET", path, shape)
         except GatewayError as error:
@@ -80,7 +79,7 @@ class GatewayClient:
                 raise
             return None
 
-    def _call(self, method: str, path: str, shape: type[T], **request: Any) -> T:
+    def _call[T](self, method: str, path: str, shape: type[T], **request: Any) -> T:
         try:
             reply = self._http.request(method, path, **request)
         except httpx.HTTPError as error:
@@ -93,7 +92,7 @@ class GatewayClient:
             if answered:
                 return msgspec.json.decode(content, type=shape)
             failure = msgspec.json.decode(content, type=_Failure)
-        except (msgspec.DecodeError, UnicodeError):
+        except msgspec.DecodeError, UnicodeError:
             failure = _Failure("It does not speak version 1 of the gateway protocol.")
         advice = " Set GATEWAY_TOKEN." if reply.status_code == httpx.codes.UNAUTHORIZED else ""
         raise GatewayError(

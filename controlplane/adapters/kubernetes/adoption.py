@@ -67,7 +67,7 @@ def saved_on(hpa: Scaler) -> Saved | None:
         return None
     try:
         saved = msgspec.json.decode(hpa.metadata.annotations[ADOPTED], type=Saved)
-    except (msgspec.DecodeError, RecursionError):
+    except msgspec.DecodeError, RecursionError:
         saved = None
     if saved is None or saved.format != 1:
         raise InputError(
@@ -81,7 +81,7 @@ def own_minimum(hpa: Scaler) -> int:
     try:
         saved = saved_on(hpa)
         return int((saved.spec or {}).get("minReplicas", 1)) if saved else hpa.spec.min_replicas
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return hpa.spec.min_replicas
 
 

@@ -61,7 +61,7 @@ def read_annotations(
         read, expected = readers[name]
         try:
             values[name] = read(text.strip())
-        except (ValueError, LookupError, OSError):
+        except ValueError, LookupError, OSError:
             problems.append(f"{key} must be {expected}, not {text[:40]!r}")
     return values, next(iter(problems), None)
 

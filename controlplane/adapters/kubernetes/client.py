@@ -7,7 +7,7 @@ resend a write after a lost reply, and building their models costs many times mo
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 from urllib.parse import quote, urlencode
 
 import msgspec
@@ -18,7 +18,6 @@ from kubernetes.config import load_incluster_config, load_kube_config
 
 from controlplane.contracts.errors import InputError
 
-T = TypeVar("T")
 MANAGER = "cloud-orchestrator"  # our name in managedFields, Events and the User-Agent
 JSON = "application/json"
 MERGE = "application/merge-patch+json"
@@ -99,10 +98,10 @@ class Client:
             raise InputError(f"{kubeconfig} names no server for its context")
         return cls(configuration)
 
-    def get(self, path: str, shape: type[T], timeout: float = READ_TIMEOUT, **query: object) -> T:
+    def get[T](self, path: str, shape: type[T], timeout: float = READ_TIMEOUT, **query: object) -> T:
         return self._call("GET", path, query, shape, timeout)
 
-    def find(self, path: str, shape: type[T]) -> T | None:
+    def find[T](self, path: str, shape: type[T]) -> T | None:
         try:
             return self.get(path, shape)
         except ApiError as error:
@@ -110,7 +109,7 @@ class Client:
                 raise
             return None
 
-    def send(self, method: str, path: str, body: Any, shape: type[T], kind: str = JSON) -> T:
+    def send[T](self, method: str, path: str, body: Any, shape: type[T], kind: str = JSON) -> T:
         """One write. After an ApiError that is not `refused`, it may have landed, or may still."""
         query = {"timeout": f"{READ_TIMEOUT:g}s"} | ({} if method == "DELETE" else {"fieldManager": MANAGER})
         return self._call(method, path, query, shape, READ_TIMEOUT, msgspec.json.encode(body), kind)
@@ -131,7 +130,7 @@ class Client:
             ) from None
         return {auth["key"]: "".join(auth["value"].splitlines()) for auth in settings.values()}
 
-    def _call(
+    def _call[T](
         self,
         method: str,
         path: str,

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from controlplane.adapters.kubernetes import client as api
 from controlplane.adapters.kubernetes.objects import (
@@ -21,11 +21,8 @@ from controlplane.adapters.kubernetes.placement import selects
 from controlplane.adapters.kubernetes.pods import deployment_of, has_ended
 from controlplane.adapters.kubernetes.watch import Watch
 
-T = TypeVar("T", bound=Object)
-G = TypeVar("G")
 
-
-class Index(Generic[G, T]):
+class Index[G, T: Object]:
     """Objects by the group that they belong to. `group_of` gives None for those that belong to none."""
 
     def __init__(self, group_of: Callable[[T], G | None]) -> None:

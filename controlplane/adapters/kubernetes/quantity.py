@@ -17,7 +17,7 @@ def quantity(text: str) -> float:
     """Cores or bytes. Raises ValueError."""
     try:
         value = float(parse_quantity(text))
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         value = math.nan
     if not 0 <= value < math.inf:
         raise ValueError(f"{text!r} is not a quantity such as 250m or 512Mi")

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from controlplane.adapters.kubernetes.client import NODE_METRICS, POD_METRICS, Client
 from controlplane.adapters.kubernetes.objects import Amounts, Key, Object, Part
@@ -16,14 +16,13 @@ from controlplane.contracts.durations import parse_duration
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.samples import Sample, Traffic, Use
 
-T = TypeVar("T")
 REST = 3  # times a read's own duration, so that a struggling server is asked less often
 LONGEST_REST = 15.0
 NODE_INTERVALS, PROMETHEUS_INTERVALS = 8, 2.5
 NOTHING = live.Reading({}, set(), 0)
 
 
-class Poller(Generic[T]):
+class Poller[T]:
     """A read that fails leaves `value` empty: what is old must not pass for what is current."""
 
     def __init__(self, read: Callable[[], T], empty: T, interval: float) -> None:
@@ -75,7 +74,7 @@ def _read_samples(client: Client, path: str) -> dict[Key, Sample]:
                 one.name: _use(one.usage) for one in item.containers or [_ContainerMetrics(usage=item.usage)]
             }
             window = parse_duration(item.window)
-        except (ValueError, KeyError):  # one unreadable sample is one missing sample
+        except ValueError, KeyError:  # one unreadable sample is one missing sample
             continue
         if item.timestamp:
             samples[item.key] = Sample(item.timestamp.timestamp(), window, used)

@@ -8,14 +8,12 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterator
-from typing import Generic, TypeVar
 
 import msgspec
 
 from controlplane.adapters.kubernetes.client import ApiError, Client, Resource
 from controlplane.adapters.kubernetes.objects import Key, Object, Part
 
-T = TypeVar("T", bound=Object)
 PAGE = 500
 LIST_TIMEOUT = 60.0
 WATCH_SECONDS = 20
@@ -44,7 +42,7 @@ class _Failure(Part, frozen=True):
     message: str = ""
 
 
-class Watch(Generic[T]):
+class Watch[T: Object]:
     """With `optional`, a kind that the cluster lacks, or that we may not read, has no objects."""
 
     def __init__(

@@ -7,6 +7,7 @@ would seem to spend all its CPU on its few requests, and its pods would seem far
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
 from controlplane.contracts.entities import FULL_POD
 from controlplane.contracts.trace import Series
@@ -34,8 +35,6 @@ class Fit:
 
 def fit_capacity(load: Series, cpu: Series, pods: Series, request: float, limit: float | None) -> Fit | None:
     """None where there is too little to fit."""
-    from scipy.optimize import nnls  # slow to load, and most replays fit nothing
-
     size = int(np.clip(len(load) // (4 * _FEWEST_POINTS), 1, _STEPS_AVERAGED))
     rows = np.column_stack([load, pods, cpu])
     # Throttled CPU is only a lower bound. A limit below the request is that of some containers only.

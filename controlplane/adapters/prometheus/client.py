@@ -163,7 +163,7 @@ class Prometheus:
         try:
             envelope = msgspec.json.decode(body, type=Envelope)
             answer = envelope.answer()
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             # The body is not repeated: it comes from some other service, and may be private.
             raise Refused(f"{self.url} did not answer as the Prometheus API does (HTTP {status})") from None
         if envelope.status == "error" or status != 200:

@@ -78,7 +78,7 @@ class Source:
         with self._opened() as (stream, share):
             try:
                 text = io.TextIOWrapper(stream, encoding=self.hints.encoding or "utf-8-sig", errors=errors)
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 raise InputError(f"--encoding {shown(self.hints.encoding)} is no text encoding") from None
             try:
                 yield text, share
@@ -129,7 +129,7 @@ class Source:
                 zipped = raw.peek(2).startswith(b"\x1f\x8b")
                 stream = cast(BinaryIO, gzip.GzipFile(fileobj=raw)) if zipped else raw
                 yield stream, lambda: min(raw.tell() / max(size, 1), 1.0)
-        except (EOFError, zlib.error, gzip.BadGzipFile):
+        except EOFError, zlib.error, gzip.BadGzipFile:
             raise self.error("the gzip file is damaged or cut short") from None
         except OSError as error:
             raise self.error(f"cannot be read ({error.strerror})") from None

@@ -6,7 +6,6 @@ What waits for room is kept as a running sum, so one change costs the same in a 
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 from controlplane.contracts.actions import SetEnvelope
 from controlplane.contracts.capacity import SLACK, fewest_replicas, tenant_ceiling
@@ -23,8 +22,6 @@ from controlplane.policy.situation import Situation
 SPARE_FOR = 5 * MINUTE  # cores are given back when they have been spare for this long
 MARGIN = 0.05  # taken on top at each change, so that the next small one needs no write
 LARGEST_CUT = 0.25
-
-Key = TypeVar("Key")
 
 
 class Capacity:
@@ -121,7 +118,7 @@ def _wish(situation: Situation, entity: Service | Request) -> float:
     return (pods - entity.replicas) * entity.cpu
 
 
-def _rebook(
+def _rebook[Key](
     entries: dict[Key, tuple[str, float]], sums: dict[str, float], key: Key, entry: tuple[str, float] | None
 ) -> list[str]:
     """Replace one entry of a set of running sums. Returns the accounts that it touched."""

@@ -1,7 +1,5 @@
 """The shape of a snapshot's lines, made from the models, so that msgspec checks every field."""
 
-from __future__ import annotations
-
 from datetime import datetime
 from typing import Annotated, Any, Literal
 

@@ -23,6 +23,8 @@ from controlplane.policy.roles.signs import Topic
 from controlplane.policy.roles.sizing import Sizing
 from evaluation.environments.aiopslab.kubectl import KubectlBackend
 from evaluation.environments.aiopslab.protocol import Ask, Conversation, write_reply
+lazy from controlplane.config.startup import open_database
+lazy from controlplane.records.journal import DurableStore
 
 LOOK_BACK = 10  # minutes
 ROUNDS = 8  # of a repair, a minute apart
@@ -119,11 +121,8 @@ def _spans(ask: Ask, namespace: str) -> pl.DataFrame:
 
 def _journal(namespace: str) -> JournalStore:
     """A real cluster gets the durable journal."""
-    from controlplane.config.startup import open_database
 
     open_database()
-    from controlplane.records.journal import DurableStore
-
     return DurableStore(f"aiopslab/{namespace}")
 
 

@@ -150,4 +150,4 @@ class Lab:
 def _aligned(header: Sequence[str], rows: Sequence[Row]) -> str:
     table = [header, *([str(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join(" ".join(map(str.rjust, row, widths)) for row in table)
+    return "\n".join(" ".join(map(str.rjust, row, widths, strict=True)) for row in table)

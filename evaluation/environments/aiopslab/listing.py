@@ -79,5 +79,5 @@ def read_listing(text: str) -> Listing | None:
         items = msgspec.json.decode(text)["items"]
         kinds = ([item for item in items if item["kind"] == kind] for kind in _KINDS)
         return msgspec.convert(list(kinds), Listing)
-    except (msgspec.DecodeError, LookupError, TypeError):
+    except msgspec.DecodeError, LookupError, TypeError:
         return None

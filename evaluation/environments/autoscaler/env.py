@@ -16,6 +16,7 @@ from controlplane.contracts.trace import Trace
 from controlplane.simulation.replay import TICK
 from evaluation.environments.autoscaler.plant import Plant, SimulatedPlant, Wish, synthetic_trace
 from evaluation.environments.autoscaler.senses import CHANGES, STEP, Observation, Senses, read, step_is_over
+lazy from controlplane.adapters.traces import read_trace
 
 Vector = NDArray[np.float32]
 HIGHEST_USAGE = 1e6  # percent. Usage passes 100 in overload, and a space wants a finite bound.
@@ -171,6 +172,4 @@ class K8sAutoscalerEnv(gymnasium.Env[Vector, int]):
 def _as_trace(trace: Trace | str | PathLike[str] | None) -> Trace:
     if trace is None or isinstance(trace, Trace):
         return trace or synthetic_trace()
-    from controlplane.adapters.traces import read_trace  # Polars takes a while to import
-
     return read_trace(Path(trace))

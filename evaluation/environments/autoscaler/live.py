@@ -12,6 +12,8 @@ from controlplane.config.startup import open_database
 from controlplane.contracts.errors import InputError
 from controlplane.contracts.options.control import Options
 from evaluation.environments.autoscaler.plant import Plant, Sight, Steering
+lazy from controlplane.records.journal import DurableStore
+lazy from controlplane.records.runs import new_holder
 
 LOOK_EVERY = 5.0  # seconds
 
@@ -32,9 +34,6 @@ class LiveDeployment(Plant):
             raise InputError(f"name the Deployment as NAMESPACE/NAME, not {name!r}")
         settings = Options(namespace=namespace, **options)
         open_database()
-        from controlplane.records.journal import DurableStore
-        from controlplane.records.runs import new_holder
-
         self.steering, self._clock, self._sleep = Steering(name), clock, sleep
         with ExitStack() as stack:
             self._cluster = stack.enter_context(LiveCluster(settings, f"agent {new_holder()}", clock))

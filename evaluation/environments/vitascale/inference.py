@@ -66,7 +66,7 @@ class Model:
             self.failures[f"HTTP {error.response.status_code}"] += 1
         except httpx.HTTPError:
             self.failures["no connection"] += 1
-        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        except ValueError, LookupError, TypeError, AttributeError, RecursionError:
             self.failures["not an action"] += 1
         return None
 

@@ -124,7 +124,7 @@ def script(name: str, seed: int) -> Script:
     windows = {minute // span for window in track.curriculum for minute in window}
     events = {minute // span: event for minute, event in track.events.items()}
     if track.full_day:  # a step takes the heavier of its two minutes, so that no burst falls between steps
-        demand = [*map(max, demand[::2], demand[1::2])]
+        demand = [*map(max, demand[::2], demand[1::2], strict=True)]
     offered = [(load, round(load, 1)) for load in demand[: STEPS + 1]]
     loads = [
         (CURRICULUM_LOAD, CURRICULUM_LOAD) if step in windows else offered[step] for step in range(STEPS)
