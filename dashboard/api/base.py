@@ -1,14 +1,17 @@
 """Permissions, paging and errors, the same for every endpoint."""
 
 import re
+from contextlib import suppress
 from typing import IO, Any
 
 import msgspec
 from rest_framework import exceptions, pagination, parsers, permissions
 from rest_framework.request import Request
 from rest_framework.response import Response
+lazy from rest_framework.views import exception_handler  # which loads this module through the settings
 
 from controlplane.contracts.errors import InputError
+from controlplane.contracts.nesting import MAX_DEPTH, depth
 from dashboard.accounts import VIEWERS_ONLY_READ, may_act
 
 MAX_JSON_BYTES = 2 * 2**20
@@ -34,9 +37,12 @@ class JSONParser(parsers.BaseParser):
         if b"\\u0000" in body.replace(b"\\\\", b""):
             raise exceptions.ParseError("Text may not hold a null character.")
         try:
-            return msgspec.json.decode(body)
-        except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+            with suppress(RecursionError):
+                if depth(decoded := msgspec.json.decode(body)) <= MAX_DEPTH:
+                    return decoded
+        except (msgspec.DecodeError, UnicodeError) as error:
             raise exceptions.ParseError(str(error)) from error
+        raise exceptions.ParseError(f"A JSON body may nest {MAX_DEPTH} levels at most.")
 
 
 class NewestFirst(pagination.CursorPagination):
@@ -54,8 +60,6 @@ class NewestFirst(pagination.CursorPagination):
 
 
 def explain(error: Exception, context: dict[str, Any]) -> Response | None:
-    from rest_framework.views import exception_handler  # which loads this module through the settings
-
     return exception_handler(
         exceptions.ParseError(str(error)) if isinstance(error, InputError) else error, context
     )

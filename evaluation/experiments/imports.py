@@ -9,11 +9,12 @@ from msgspec import Meta
 
 from controlplane.adapters.tables import Source
 from controlplane.contracts.errors import InputError
+from controlplane.contracts.nesting import MAX_DEPTH, depth
 from controlplane.models import EvaluationRecord
 from controlplane.records.wakeups import announce
 
 KIND = "imported"
-MAX_BYTES, MAX_DEPTH = 2**22, 32
+MAX_BYTES = 2**22
 VERDICTS = ("accepted", "rejected", "inconclusive", "")
 Line = Annotated[str, Meta(max_length=300)]
 
@@ -38,7 +39,7 @@ def import_assessment(path: Path, origin: str | None = None) -> EvaluationRecord
         heading = msgspec.convert({key.lower(): value for key, value in body.items() if value}, Heading)
     except (msgspec.DecodeError, RecursionError) as error:
         raise source.error(f"an assessment is one JSON object: {error}") from None
-    if _depth(body) > MAX_DEPTH or "\\u0000" in text:
+    if depth(body) > MAX_DEPTH or "\\u0000" in text:
         raise source.error(f"an assessment nests {MAX_DEPTH} levels at most, and has no NUL character")
     if (verdict := heading.verdict.strip().lower()) not in VERDICTS:
         raise source.error(f"the verdict must be accepted, rejected or inconclusive, not {heading.verdict!r}")
@@ -59,11 +60,3 @@ def import_assessment(path: Path, origin: str | None = None) -> EvaluationRecord
     )
     announce()
     return record
-
-
-def _depth(body: Any) -> int:
-    level, depth = [body], 0
-    while level := [one for one in level if isinstance(one, dict | list)]:
-        level = [inner for one in level for inner in (one.values() if isinstance(one, dict) else one)]
-        depth += 1
-    return depth

@@ -25,10 +25,11 @@ def test_a_trace_is_uploaded_replayed_and_cancelled(operator):
         ({"kind": "simulate", "options": {"sead": 1}}, "sead"),
         ({"kind": "simulate", "options": {"yaml": "\0"}}, "null character"),
         ({"kind": "trial", "options": {"experiment": "e", "registration": "r", "seed": 1}}, "another run"),
-        ("[" * 100_000, "recursion"),
+        ("[" * 100_000, "32 levels"),
+        ('{"kind":' + "[" * 5000 + "]" * 5000 + "}", "32 levels"),
         (" " * 3_000_000, "2 MiB"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_run_is_refused_with_its_cause(operator, body, cause):
     answer = operator.post("/api/v1/runs/", body, JSON)

@@ -87,6 +87,7 @@ def test_imported_records_cannot_act(administrator):
         (changed("proposal", decision_id=10**9), "damaged at proposal"),
         (changed("run", state="flying"), "damaged"),
         (changed("run", counts={"A": 3}), "damaged"),
+        (changed("run", options={"a": json.loads("[" * 99 + "]" * 99)}), "nests more than 64"),
         (changed("artifact", digest="0"), "damaged at artifact"),
         (changed("serieschunk", columns=["a"] * 97), "damaged at series chunk"),
     ],

@@ -13,12 +13,14 @@ import numpy as np
 from django.db import DataError, IntegrityError, connection, transaction
 
 from controlplane.contracts.errors import InputError
+from controlplane.contracts.nesting import MAX_DEPTH, depth
 from controlplane.models import Artifact, Decision, EvaluationRecord, JournalEntry, Run, SeriesChunk
 from controlplane.records.artifacts import TRACE
 from controlplane.records.snapshots import rows as shape
 from controlplane.records.wakeups import announce
 
 MAX_CHUNK_BYTES, MAX_ROWS_WHILE_BUSY = 8 * 2**20, 100_000
+_DEEPEST = 2 * MAX_DEPTH  # a row wraps what users sent
 _YEAR_9999 = 253_370_764_800
 _MODELS = {row: model for model, row in shape.ROWS.items()}
 _DECODER = msgspec.json.Decoder(Union[tuple(_MODELS)])  # noqa: UP007
@@ -42,7 +44,7 @@ def import_snapshot(file: IO[bytes]) -> list[Run]:
 def _header(packed: gzip.GzipFile) -> shape.Header:
     try:
         header = msgspec.json.decode(packed.readline(2**16), type=shape.Header)
-    except (gzip.BadGzipFile, msgspec.DecodeError):
+    except gzip.BadGzipFile, msgspec.DecodeError:
         header = None
     if header is None or header.format != shape.FORMAT:
         raise InputError("this is not a Cloud Orchestrator snapshot")
@@ -69,6 +71,8 @@ def _rows(file: IO[bytes]) -> Iterator[Any]:
                 f"the snapshot is too large: the limits, unpacked, are {shape.MAX_BYTES >> 30} GiB, "
                 f"{shape.MAX_ROWS:,} rows and {shape.MAX_LINE_BYTES >> 20} MiB a row"
             )
+        if line.count(b"[") + line.count(b"{") > _DEEPEST and depth(msgspec.json.decode(line)) > _DEEPEST:
+            raise InputError(f"the snapshot is damaged: a row nests more than {_DEEPEST} levels")
         yield _DECODER.decode(line)
 
 
