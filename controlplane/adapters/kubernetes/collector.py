@@ -9,7 +9,7 @@ from controlplane.adapters.kubernetes.inventory import Changed, Inventory
 from controlplane.adapters.kubernetes.load import measure
 from controlplane.adapters.kubernetes.nodes import as_node
 from controlplane.adapters.kubernetes.objects import Key
-from controlplane.adapters.kubernetes.pods import deployment_of, requested
+from controlplane.adapters.kubernetes.pods import deployment_of
 from controlplane.adapters.kubernetes.services import as_service
 from controlplane.adapters.kubernetes.signals import Signals
 from controlplane.adapters.kubernetes.workload import Workload
@@ -31,8 +31,7 @@ class Collector:
         self._hindrance = hindrance
         self._world = World()
         self._samples: dict[Key, Sample] = {}
-        self._cores: dict[str, dict[str, float]] = defaultdict(dict)  # by namespace and workload
-        self._promised: dict[str, dict[str, tuple[int, limits.Cost]]] = defaultdict(dict)
+        self._claims: dict[str, dict[str, limits.Claim]] = defaultdict(dict)  # by namespace and name
 
     def refresh(self) -> None:
         """Take in the latest measurements.
@@ -62,7 +61,7 @@ class Collector:
         return self._world.snapshot(self.clock(), blind)
 
     def allowances(self, namespace: str) -> dict[str, tuple[float, float]]:
-        return limits.allowances(self.inventory.quotas_in[namespace], self._promised[namespace].values())
+        return limits.allowances(self.inventory.quotas_in[namespace], self._claims[namespace].values())
 
     def _take_in(self) -> Changed:
         changed = self.inventory.take_in()
@@ -81,15 +80,13 @@ class Collector:
         for key in sorted(changed.deployments & self.workloads.keys()):
             (namespace, name), workload = key, self.workloads[key]
             changed.namespaces.add(namespace)
-            self._promised[namespace].pop(name, None)
             if deployment := self.inventory.deployments.items.get(key):
                 workload.sync(deployment, self.inventory, now)
                 synced.append(workload)
-                self._cores[namespace][name] = workload.running * requested(workload.spec, "cpu")
-                if (unborn := workload.running - len(workload.pods)) > 0:
-                    self._promised[namespace][name] = unborn, limits.pod_cost(workload.spec)
+                unborn, cost = max(0, workload.running - len(workload.pods)), limits.pod_cost(workload.spec)
+                self._claims[namespace][name] = limits.Claim(workload.running, unborn, cost)
             else:
-                del self.workloads[key], self._cores[namespace][name]
+                del self.workloads[key], self._claims[namespace][name]
                 self._world.remove(Kind.SERVICE, workload.name)
         return synced
 
@@ -97,11 +94,12 @@ class Collector:
         world, inventory = self._world, self.inventory
         allowed = {namespace: self.allowances(namespace) for namespace in sorted(changed.namespaces)}
         for namespace, quota in allowed.items():
-            if quota or self._cores[namespace]:
-                limit, taken = quota.get(limits.CPU) or (None, sum(self._cores[namespace].values()))
+            claims = self._claims[namespace].values()
+            if quota or claims:
+                limit, taken = quota.get(limits.CPU) or (None, limits.claimed(claims, limits.CPU))
                 world.put(Tenant(name=namespace, tenant=namespace, cpu_limit=limit, allocated_cpu=taken))
             else:
-                del self._cores[namespace], self._promised[namespace]
+                del self._claims[namespace]
                 world.remove(Kind.TENANT, namespace)
         for workload in workloads:
             namespace = workload.deployment.metadata.namespace

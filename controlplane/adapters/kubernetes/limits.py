@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from controlplane.adapters.kubernetes.objects import Limit, LimitRange, PodSpec, Quota, Resources
 from controlplane.adapters.kubernetes.pods import requested, resources_of, steady
@@ -19,21 +20,30 @@ def pod_cost(spec: PodSpec) -> Cost:
     return {"pods": 1.0} | {f"{side}.{resource}": requested(spec, resource, side) for side, resource in sides}
 
 
-def allowances(
-    quotas: Iterable[Quota], promised: Collection[tuple[int, Cost]]
-) -> dict[str, tuple[float, float]]:
-    """(hard, taken) for each resource, by its tightest quota.
+class Claim(NamedTuple):
+    """What one Deployment asks of its namespace."""
 
-    `promised` are pods asked for and not yet made.
-    """
+    pods: int
+    unborn: int  # those of them that are not yet made
+    cost: Cost
+
+
+def claimed(claims: Iterable[Claim], name: str) -> float:
+    return sum(claim.pods * claim.cost.get(name, 0.0) for claim in claims)
+
+
+def allowances(quotas: Iterable[Quota], claims: Collection[Claim]) -> dict[str, tuple[float, float]]:
+    """(hard, taken) for each resource, by its tightest quota."""
     tightest: dict[str, tuple[float, float]] = {}
     for quota in quotas:
         if quota.spec.scope_selector is not None or not _SCOPES_OF_SERVICES.issuperset(quota.spec.scopes):
             continue
         for spelled, hard in quota.spec.hard.items():
             name = _ALIASES.get(spelled, spelled)
-            coming = sum(count * cost.get(name, 0.0) for count, cost in promised)
-            pair = quantity(hard), amount(quota.status.used, spelled) + coming
+            coming = sum(claim.unborn * claim.cost.get(name, 0.0) for claim in claims)
+            # A quota's own count lags behind a pod that was just replaced. A scope may leave pods out.
+            least = 0.0 if quota.spec.scopes else claimed(claims, name)
+            pair = quantity(hard), max(least, amount(quota.status.used, spelled) + coming)
             tightest[name] = min(pair, tightest.get(name, pair), key=lambda one: one[0] - one[1])
     return tightest
 
