@@ -53,6 +53,8 @@ else:
                 "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 20,
+                # Each size of batch is a statement of its own, and a cached one holds megabytes.
+                "cached_statements": 0,
             },
         }
     }
