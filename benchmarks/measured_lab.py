@@ -10,6 +10,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -73,11 +74,11 @@ def child(function, *arguments):
 
 def offer(pipe, experiment: str, urls: dict, folder: Path) -> None:
     open_database()
-    registration = registered(experiment)
+    play = partial(play_run, registered(experiment))  # loads its module now, before the clock starts
     pipe.send("ready")
     pipe.recv()
     with ThreadPoolExecutor(len(urls)) as pool:
-        list(pool.map(lambda run: play_run(registration, *run, Target(urls[run]), folder), urls))
+        list(pool.map(lambda run: play(*run, Target(urls[run]), folder), urls))
 
 
 def run_arms(registration, stage: Stage, rival: HpaSpec, folder: Path) -> None:
