@@ -64,7 +64,6 @@ def play(seeds: int, first_seed: int, as_json: bool) -> None:
     Example:
       cloud-orchestrator aiopslab play --seeds 20
     """
-
     with progress_bar() as show:
         scores = contest(range(first_seed, first_seed + seeds), show)
     lines = [
@@ -82,6 +81,5 @@ def play(seeds: int, first_seed: int, as_json: bool) -> None:
 
 
 def _save(name: str, **fields: Any) -> int:
-
     open_database()
     return EvaluationRecord.objects.create(kind="aiopslab", name=name[:300], **fields).pk

@@ -16,7 +16,6 @@ def command(path: Path) -> None:
     Example:
       cloud-orchestrator backup records.backup
     """
-
     open_database()
     back_up(path)
     click.echo(f"Wrote {path} ({path.stat().st_size / 1e6:.1f} MB). It holds API tokens, so keep it private.")

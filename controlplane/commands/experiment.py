@@ -29,11 +29,8 @@ lazy from evaluation.evaluator.printing import print_assessment, print_roles
 lazy from evaluation.evaluator.registration import Played, Registration
 lazy from evaluation.evaluator.reports import Arm, Assessment, RoleAssessment
 lazy from evaluation.experiments import audit, measured, planning, store
-lazy from evaluation.experiments.audit import concluded
 lazy from evaluation.experiments.imports import import_assessment
-lazy from evaluation.experiments.measured import ledger_path, play_run
 lazy from evaluation.experiments.playing import rates_to_play, timeout_of
-lazy from evaluation.experiments.store import catalogue, registered
 
 folder_option = click.option("--folder", type=FOLDER, default=".", help="Of its ledgers. Default: this one.")
 
@@ -122,12 +119,13 @@ def play(name: str, url: str, arm: Arm, seed: int, folder: Path, **values: Any) 
       cloud-orchestrator experiment play live http://127.0.0.1:8080/ --arm candidate --seed 1
     """
     open_database()
-    registration, target = registered(name), target_from(url, values)
+    registration, target = store.registered(name), target_from(url, values)
     with progress_bar() as show:
-        seal = play_run(registration, arm, seed, target, folder, lambda share: show(share, "Playing"))
-    click.echo(
-        "\n".join((*seal.doubts, f"{seal.offered:,} requests are in {ledger_path(folder, arm, seed)}."))
-    )
+        seal = measured.play_run(
+            registration, arm, seed, target, folder, lambda share: show(share, "Playing")
+        )
+    ledger = measured.ledger_path(folder, arm, seed)
+    click.echo("\n".join((*seal.doubts, f"{seal.offered:,} requests are in {ledger}.")))
     return int(bool(seal.doubts))
 
 
@@ -165,7 +163,7 @@ def show(name: str, as_json: bool) -> None:
       cloud-orchestrator experiment show cheaper
     """
     open_database()
-    registration, _, found = concluded(name)
+    registration, _, found = audit.concluded(name)
     if as_json:
         print_json({**msgspec.to_builtins(found), "registered": registration})
     else:
@@ -197,7 +195,7 @@ def list_(as_json: bool) -> None:
       cloud-orchestrator experiment list
     """
     open_database()
-    rows = catalogue()
+    rows = store.catalogue()
     if as_json:
         print_json(rows)
         return

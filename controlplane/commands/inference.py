@@ -34,7 +34,6 @@ def command(tasks: tuple[str, ...], seed: int | None, timeout: str, agent: str) 
     Example:
       API_BASE_URL=http://127.0.0.1:8080/v1 cloud-orchestrator inference --task hard_bench
     """
-
     asyncio.run(
         run_baseline(os.environ, tasks, seed, parse_duration(timeout, "--timeout"), agent, click.echo)
     )

@@ -43,7 +43,6 @@ def command(
       cloud-orchestrator journal
       cloud-orchestrator journal --resolve 3f2a9c1e --note "kubectl shows 14 replicas"
     """
-
     open_database()
     entries = JournalEntry.objects.filter(**{"run": run_id} if run_id else {"live": True}).order_by("-id")
     if operation:

@@ -16,6 +16,5 @@ def command(reason: str) -> None:
     Example:
       cloud-orchestrator pause --reason "cluster upgrade"
     """
-
     open_database()
     click.echo(str(pause_writes(user_name(), reason)))

@@ -17,7 +17,6 @@ def command(path: Path) -> None:
     Example:
       CLOUD_ORCHESTRATOR_HOME=restored cloud-orchestrator restore records.backup
     """
-
     open_database()
     restore(path, user_name())
     click.echo("Restored. Writes to clusters are paused until you run `cloud-orchestrator resume`.")

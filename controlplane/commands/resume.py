@@ -13,6 +13,5 @@ def command() -> None:
     Example:
       cloud-orchestrator resume
     """
-
     open_database()
     click.echo("Writes are allowed again." if resume_writes(user_name()) else "Writes were not paused.")

@@ -60,7 +60,6 @@ def command(source: str | None, show: bool, resume: int | None, as_json: bool, *
 
 
 def _resume(run_id: int) -> Run:
-
     open_database()
     runs.recover_abandoned()
     same = Run.objects.filter(pk=run_id, kind="simulate", imported=False)

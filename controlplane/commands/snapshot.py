@@ -34,7 +34,6 @@ def export(ids: tuple[int, ...], output: Path | None, force: bool, as_json: bool
     Example:
       cloud-orchestrator snapshot export 3 --output week.snapshot.gz
     """
-
     open_database()
     ids = tuple(dict.fromkeys(ids or Run.objects.filter(parent=None).values_list("pk", flat=True)[:1]))
     runs = Run.objects.in_bulk(ids)
@@ -63,7 +62,6 @@ def load(path: Path, as_json: bool) -> None:
     Example:
       cloud-orchestrator snapshot import week.snapshot.gz
     """
-
     open_database()
     with path.open("rb") as file:
         runs = import_snapshot(file)

@@ -23,7 +23,6 @@ def command(name: str | None, role: str | None, rotate: bool, link: bool) -> Non
       curl -H "Authorization: Token $(cloud-orchestrator token)" http://127.0.0.1:18765/api/v1/runs/
       cloud-orchestrator token --user prometheus --role viewer
     """
-
     open_database()
 
     if role and not name:

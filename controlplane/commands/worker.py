@@ -26,6 +26,5 @@ def command(queues: tuple[str, ...], concurrency: int, embedded: bool) -> None:
     Example:
       cloud-orchestrator worker --queue control
     """
-
     open_database()
     work(queues or QUEUES, concurrency, embedded)

@@ -32,7 +32,7 @@ def import_snapshot(file: IO[bytes]) -> list[Run]:
     try:
         header = _check(file)
         with transaction.atomic():
-            ids = _Importer().save(_rows(file))
+            ids = _Importer().save(map(_DECODER.decode, _lines(file)))
     except (OSError, EOFError, zlib.error, msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise InputError(f"the snapshot is damaged: {error}") from error
     except (IntegrityError, DataError, OverflowError) as error:
@@ -61,7 +61,7 @@ def _open(file: IO[bytes]) -> gzip.GzipFile:
     return gzip.GzipFile(fileobj=file, mode="rb")
 
 
-def _rows(file: IO[bytes]) -> Iterator[Any]:
+def _lines(file: IO[bytes]) -> Iterator[bytes]:
     packed, size, count = _open(file), 0, 0
     _header(packed)
     while line := packed.readline(shape.MAX_LINE_BYTES + 1):
@@ -71,9 +71,13 @@ def _rows(file: IO[bytes]) -> Iterator[Any]:
                 f"the snapshot is too large: the limits, unpacked, are {shape.MAX_BYTES >> 30} GiB, "
                 f"{shape.MAX_ROWS:,} rows and {shape.MAX_LINE_BYTES >> 20} MiB a row"
             )
-        if line.count(b"[") + line.count(b"{") > _DEEPEST and depth(msgspec.json.decode(line)) > _DEEPEST:
-            raise InputError(f"the snapshot is damaged: a row nests more than {_DEEPEST} levels")
-        yield _DECODER.decode(line)
+        yield line
+
+
+def _shallow_row(line: bytes) -> Any:
+    if line.count(b"[") + line.count(b"{") > _DEEPEST and depth(msgspec.json.decode(line)) > _DEEPEST:
+        raise InputError(f"the snapshot is damaged: a row nests more than {_DEEPEST} levels")
+    return _DECODER.decode(line)
 
 
 def _check(file: IO[bytes]) -> shape.Header:
@@ -81,7 +85,7 @@ def _check(file: IO[bytes]) -> shape.Header:
     seen: dict[Any, set[int]] = {model: set() for model in _PARENTS.values()}
     # SQLite has one writer, and a long import would keep a running job from renewing its lease.
     busy = connection.vendor == "sqlite" and Run.objects.filter(state=Run.State.RUNNING).exists()
-    for count, row in enumerate(_rows(file)):
+    for count, row in enumerate(map(_shallow_row, _lines(file))):
         if busy and count >= MAX_ROWS_WHILE_BUSY:
             raise InputError(
                 f"a snapshot of over {MAX_ROWS_WHILE_BUSY:,} rows would stall the runs that are running; "
